@@ -1,0 +1,38 @@
+"""Land-cover maps, hectares and change from drone imagery of mines under restoration.
+
+Each command has a function of the same name. They load on first use, so importing is quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from greenup.core.errors import InputError
+from greenup.core.progress import Progress
+
+if TYPE_CHECKING:
+    from greenup.jobs.compare import compare
+    from greenup.jobs.convert import convert
+    from greenup.jobs.demo import demo
+    from greenup.jobs.evaluate import evaluate
+    from greenup.jobs.predict import predict
+    from greenup.jobs.recipe import recipe
+    from greenup.jobs.train import train
+
+__version__ = "0.1.0"
+__all__ = [
+    "InputError",
+    "Progress",
+    "compare",
+    "convert",
+    "demo",
+    "evaluate",
+    "predict",
+    "recipe",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'greenup' has no attribute '{name}'")
+    return getattr(import_module(f"greenup.jobs.{name}"), name)

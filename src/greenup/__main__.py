@@ -1,0 +1,3 @@
+from greenup.cli.main import main
+
+main()

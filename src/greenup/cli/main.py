@@ -1,0 +1,65 @@
+"""The `greenup` command."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+import greenup
+from greenup.cli import maps, models
+
+COMMANDS = (
+    maps.demo,
+    models.train,
+    models.evaluate,
+    maps.predict,
+    models.compare,
+    models.recipe,
+    models.convert,
+)
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in COMMANDS:
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"greenup {greenup.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _greenup(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Land-cover maps, hectares and change from drone imagery of mines under restoration."""
+
+
+def spread_recipes(words: list[str]) -> list[str]:
+    """Read `compare --recipe a b` as `--recipe a --recipe b`, which is all the parser knows."""
+    spread: list[str] = []
+    for word in words:
+        if words[0] == "compare" and spread[-2:-1] == ["--recipe"] and not word.startswith("-"):
+            spread.append("--recipe")
+        spread.append(word)
+    return spread
+
+
+def main(words: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows code page lacks most names
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(spread_recipes(sys.argv[1:] if words is None else words), prog_name="greenup")
+    except greenup.InputError as error:
+        print("Error:", *str(error).splitlines(), file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,207 @@
+"""The commands that make and score models."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import greenup
+from greenup.cli import options as shared
+from greenup.cli.console import TERMINAL, format_table, is_first_process
+
+if TYPE_CHECKING:
+    from greenup.jobs.evaluate import Result
+
+
+def train(
+    data: shared.Data,
+    out: shared.ModelOut,
+    legend: shared.Legend = None,
+    val: shared.Val = None,
+    recipe: Annotated[str, Option(help="A name or a file: see `greenup recipe`.")] = "quick",
+    network: Annotated[
+        str | None, Option(help="msfe, segformer, mfsnet, deeplabv3plus or file.py:factory.")
+    ] = None,
+    encoder: shared.Encoder = None,
+    weights: shared.Weights = None,
+    minutes: Annotated[float | None, Option(help="Fit the schedule into this time.")] = None,
+    steps: shared.Steps = None,
+    split: shared.Split = None,
+    resolution: shared.Resolution = None,
+    bands: shared.Bands = "",
+    seed: shared.Seed = 0,
+    device: shared.Device = "auto",
+    resume: Annotated[bool, Option("--resume", help="Go on with an unfinished run.")] = False,
+    overwrite: shared.Overwrite = False,
+) -> None:
+    """Train a model on labelled imagery."""
+    trained = greenup.train(
+        data,
+        out,
+        legend=legend,
+        val=val,
+        recipe=recipe,
+        network=network,
+        encoder=encoder,
+        weights=weights,
+        minutes=minutes,
+        steps=steps,
+        split=split,
+        resolution=resolution,
+        bands=shared.band_numbers(bands),
+        seed=seed,
+        device=device,
+        resume=resume,
+        overwrite=overwrite,
+        progress=TERMINAL,
+    )
+    if is_first_process():
+        print(f"Wrote {out}: validation mIoU {trained.miou:.3f} after {trained.steps} steps.")
+        if not trained.finished:
+            print("It is usable as it is. To train on, repeat the command with --resume.")
+
+
+def evaluate(
+    model: Annotated[str, Argument(help="A model folder, or a folder of another tool's masks.")],
+    data: shared.Data,
+    legend: shared.Legend = None,
+    exact: shared.Exact = False,
+    whole: Annotated[bool, Option("--whole", help="Each image in one float32 pass.")] = False,
+    crop: Annotated[int | None, Option(metavar="PX", min=0, help="Score a centre crop.")] = None,
+    tile: shared.Tile = None,
+    overlap: shared.Overlap = None,
+    bands: shared.Bands = "",
+    figures: Annotated[
+        Path | None, Option(metavar="DIR", help="Draw the confusion matrix and examples here.")
+    ] = None,
+    device: shared.Device = "auto",
+    as_json: shared.Json = False,
+    overwrite: shared.Overwrite = False,
+) -> None:
+    """Score a model, or another tool's masks, against labels."""
+    evaluation = greenup.evaluate(
+        model,
+        data,
+        legend=legend,
+        exact=exact,
+        whole=whole,
+        crop=crop,
+        tile=tile,
+        overlap=overlap,
+        bands=shared.band_numbers(bands),
+        figures=figures,
+        device=device,
+        overwrite=overwrite,
+        progress=TERMINAL,
+    )
+    if as_json:
+        print(json.dumps(evaluation.to_dict()))
+        return
+    if evaluation.crop_px:
+        print(f"Only a centre crop of {evaluation.crop_px} px is scored.")
+    if unseen := evaluation.unseen:
+        chose = f" ({evaluation.validation_images} of them chose its weights)"
+        print(f"{unseen.images} images not trained on{chose * bool(evaluation.validation_images)}:")
+        _print_result(unseen)
+    if trained := evaluation.trained:
+        print(f"{trained.images} images that the model trained on, so these scores flatter it:")
+        _print_result(trained)
+
+
+def _print_result(result: "Result") -> None:
+    scores = result.scores
+    rows = [
+        (name, one.iou, one.precision, one.recall, one.f1, one.fnr, result.boundary_ious[name] or 0)
+        for name, one in scores.classes.items()
+        if one
+    ]
+    means = scores.miou, scores.mean_precision, scores.mean_recall, scores.mean_f1, scores.fnr
+    rows.append(("Mean", *means, result.boundary_iou))
+    header = "Class", "IoU", "Precision", "Recall", "F1", "FNR", "Boundary IoU"
+    print(format_table(header, [(name, *(f"{v:.3f}" for v in values)) for name, *values in rows]))
+    print(f"mIoU {scores.miou:.3f}, pixel accuracy {scores.pixel_accuracy:.3f}")
+    if absent := [name for name, one in scores.classes.items() if not one]:
+        print(f"In neither labels nor predictions, so not scored: {', '.join(absent)}")
+    if scores.unpredicted_pixels:
+        print(f"{scores.unpredicted_pixels:,} labelled pixels have no prediction: they are misses.")
+    sizes = [
+        (name, f"{one.objects:,}", *(f"{v:.3f}" for v in (one.found, one.mean_recall, one.miou)))
+        for name, one in result.by_size.items()
+        if one
+    ]
+    print(f"\n{format_table(('Objects', 'Count', 'Found', 'Recall', 'mIoU'), sizes)}\n")
+
+
+def compare(
+    data: shared.Data,
+    out: shared.FolderOut,
+    recipe: Annotated[list[str], Option(help="One or more recipes, a row each.")],
+    seeds: Annotated[int, Option(min=1, help="Runs per row.")] = 3,
+    steps: shared.Steps = None,
+    network: Annotated[
+        list[str] | None, Option(help="Add a row: this network with the first recipe.")
+    ] = None,
+    encoder: shared.Encoder = None,
+    weights: shared.Weights = None,
+    legend: shared.Legend = None,
+    val: shared.Val = None,
+    test: Annotated[
+        list[Path] | None, Option(metavar="DATA", help="Score on this, not on the validation set.")
+    ] = None,
+    split: shared.Split = None,
+    bands: shared.Bands = "",
+    device: shared.Device = "auto",
+    overwrite: shared.Overwrite = False,
+) -> None:
+    """Train several recipes on one split and write a paper's table."""
+    from greenup.report.comparison import HEADER
+
+    comparison = greenup.compare(
+        data,
+        out,
+        recipe,
+        seeds=seeds,
+        steps=steps,
+        networks=network or (),
+        encoder=encoder,
+        weights=weights,
+        legend=legend,
+        val=val,
+        test=test,
+        split=split,
+        bands=shared.band_numbers(bands),
+        device=device,
+        overwrite=overwrite,
+        progress=TERMINAL,
+    )
+    print(format_table(HEADER, [row.cells() for row in comparison.rows]))
+    print(f"{comparison.caption}\nThe table is in {out} as Markdown, CSV and LaTeX.")
+
+
+def recipe(
+    name: Annotated[str | None, Argument(help="Leave out to list them.")] = None,
+) -> None:
+    """Print a recipe, to edit and pass back with --recipe."""
+    from greenup.training.recipes import RECIPES, ROWS
+
+    if name:
+        print(greenup.recipe(name).to_toml(), end="")
+        return
+    print(f"Recipes: {', '.join(RECIPES)}")
+    for network, rows in ROWS.items():
+        print(f"Rows of the {network} ablation, as RECIPE:ROW: {', '.join(rows)}")
+
+
+def convert(
+    source: Annotated[str, Argument(help="A transformers SegFormer folder, or a hub id.")],
+    out: shared.ModelOut,
+    legend: shared.Legend = None,
+    resolution: shared.Resolution = None,
+    overwrite: shared.Overwrite = False,
+) -> None:
+    """Make a model from a transformers SegFormer."""
+    model = greenup.convert(
+        source, out, legend=legend, resolution=resolution, overwrite=overwrite, progress=TERMINAL
+    )
+    print(f"Wrote {out}: {model.card.network.encoder}, {len(model.card.legend)} classes.")

@@ -1,0 +1,48 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from greenup.core.errors import InputError
+
+Data = Annotated[list[Path], Argument(help="Folders or files of labelled imagery.")]
+ModelOut = Annotated[Path, Option(metavar="MODEL", help="The model folder to write.")]
+FolderOut = Annotated[Path, Option(metavar="DIR", help="The folder to write.")]
+Legend = Annotated[
+    str | None, Option(metavar="FILE", help="A legend file, or the built-in 'mine'.")
+]
+Val = Annotated[
+    list[Path] | None, Option(metavar="DATA", help="Validate on this, and split nothing off.")
+]
+Encoder = Annotated[str | None, Option(help="mit-b0 to mit-b5, or a timm name.")]
+Weights = Annotated[
+    str | None, Option(help="Initial weights: none, a checkpoint, a greenup model or a hub id.")
+]
+Steps = Annotated[int | None, Option(help="Train for this many steps.")]
+Split = Annotated[
+    str | None, Option(help="auto; folder, to keep each folder on one side; or random.")
+]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
+Tile = Annotated[int | None, Option(metavar="PX", help="Tile size. Default: the model's.")]
+Overlap = Annotated[int | None, Option(metavar="PX", help="Default: an eighth of the tile.")]
+Resolution = Annotated[float | None, Option(metavar="M", help="Ground size of a pixel, in metres.")]
+Bands = Annotated[
+    str,
+    Option(
+        metavar="R,G,B[,NIR]", show_default=False, help="Band numbers, if the file lacks names."
+    ),
+]
+Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
+Exact = Annotated[bool, Option("--exact", help="Compute in float32.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Map on this Dask cluster.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def band_numbers(text: str) -> list[int]:
+    try:
+        return [int(number) for number in text.replace(",", " ").split()]
+    except ValueError:
+        raise InputError(f"--bands {text} is not a list of numbers. Write it like 3,2,1.") from None

@@ -1,0 +1,119 @@
+"""The model folder, and the card that says what the model in it is."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, PositiveFloat, PositiveInt
+
+from greenup.core.architecture import Architecture
+from greenup.core.errors import InputError
+from greenup.core.legend import Legend
+from greenup.core.outputs import checksum
+from greenup.core.text import read_json, require_format, validate
+
+CARD = "card.json"
+WEIGHTS = "weights.safetensors"
+ONNX = "model.onnx"
+SPLIT = "split.json"
+FORMAT_VERSION = 1
+
+
+class Origin(BaseModel, frozen=True):
+    """Where a model's initial weights came from, and on what terms."""
+
+    origin: str
+    licence: str
+
+
+class Resize(BaseModel, frozen=True):
+    """How a recipe rescaled its images, so that mapping can do the same."""
+
+    height_px: PositiveInt
+    width_px: PositiveInt
+    shortest_px: PositiveInt  # the range of the training images' longer sides
+    longest_px: PositiveInt
+    typical_zoom: tuple[PositiveFloat, PositiveFloat]  # down, across
+
+    def apply(self, height: int, width: int) -> tuple[int, int]:
+        """An image like the training ones is resized as they were. Any other, such as a whole
+        orthomosaic, is zoomed by their usual factor, so that things keep their size."""
+        if self.shortest_px / 1.25 <= max(height, width) <= self.longest_px * 1.25:
+            return self.height_px, self.width_px
+        down, across = self.typical_zoom
+        return max(round(height * down), 1), max(round(width * across), 1)
+
+
+class Card(BaseModel, frozen=True):
+    format_version: int = FORMAT_VERSION
+    legend: Legend
+    network: Architecture
+    tile_px: PositiveInt
+    stride_px: PositiveInt = 4  # input pixels per output cell
+    any_size: bool = True  # False when the ONNX file holds only for `tile_px`
+    resolution_m: PositiveFloat | None = None
+    resize: Resize | None = None
+    score_crop_px: PositiveInt | None = None  # score only a centre crop, as MFSNet's paper did
+    initial_weights: Origin
+    scores: dict[str, Any] | None = None  # on the validation images, as `evaluate --json` prints
+    training: dict[str, Any] | None = None
+
+
+class Used(BaseModel, frozen=True):
+    """An image that training used, known by its content so that a copy is recognised."""
+
+    name: str
+    checksum: str
+    part: tuple[float, float, float, float] | None = None  # top, bottom, left, right, from 0 to 1
+
+
+class Split(BaseModel, frozen=True):
+    """Which images a model trained on, and which chose its weights."""
+
+    format_version: int = FORMAT_VERSION
+    train: list[Used] = []
+    validation: list[Used] = []
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model folder whose card has been read."""
+
+    folder: Path
+    card: Card
+
+    @classmethod
+    def open(cls, folder: Path | str) -> Self:
+        folder = Path(folder)
+        if not folder.is_dir():
+            raise InputError(
+                f"{folder} is not a model folder. Give the folder that `greenup train` wrote."
+            )
+        return cls(folder, validate(Card, _read_versioned(folder, CARD), folder / CARD))
+
+    def file(self, name: str) -> Path:
+        return _require(self.folder, name)
+
+    @cached_property
+    def checksum(self) -> str:
+        return checksum(self.file(ONNX))
+
+    def split(self) -> Split:
+        return validate(Split, _read_versioned(self.folder, SPLIT), self.folder / SPLIT)
+
+
+def _require(folder: Path, name: str) -> Path:
+    if not (folder / name).is_file():
+        raise InputError(
+            f"{folder / name} is missing, so {folder} is not a whole model. "
+            "Copy the whole model folder again, or train it again."
+        )
+    return folder / name
+
+
+def _read_versioned(folder: Path, name: str) -> Any:
+    data = read_json(_require(folder, name))
+    version = data.get("format_version") if isinstance(data, dict) else None
+    require_format(version, FORMAT_VERSION, folder / name)
+    return data

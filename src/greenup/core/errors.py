@@ -1,0 +1,28 @@
+"""The one error that users are meant to see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(Exception):
+    """Input that greenup cannot use. The message names the file, the cause and the fix."""
+
+
+class OutputError(InputError):
+    """An output that the system would not write. Work done so far is still good."""
+
+
+def choices(given: str, known: Iterable[str]) -> str:
+    """A sentence that helps with an unknown name: the nearest one, or else all of them."""
+    names = list(known)
+    if near := get_close_matches(given, names, n=1):
+        return f"Did you mean '{near[0]}'?"
+    return f"Use one of: {', '.join(names)}."
+
+
+def cause(error: BaseException) -> str:
+    """What a library said went wrong, from the root of the chain, as part of one line."""
+    while error.__cause__ is not None:
+        error = error.__cause__
+    text = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    return " ".join(text.split()).rstrip(".")[:300]

@@ -1,0 +1,134 @@
+"""The classes of a map: their names, order and colours."""
+
+import colorsys
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import tomlkit
+from numpy.typing import NDArray
+
+from greenup.core.errors import InputError
+from greenup.core.text import name_key, read_toml
+
+NODATA = 255  # in a map, ground with no data; in labels, a pixel to ignore
+MAX_CLASSES = 254
+
+# Okabe and Ito's colours, then Tol's: sets that colour-blind readers can tell apart.
+DISTINCT_COLOURS = (
+    *("#009E73", "#E69F00", "#0072B2", "#F0E442", "#CC79A7", "#56B4E9", "#D55E00", "#BBBBBB"),
+    *("#332288", "#999933", "#882255", "#44AA99"),
+)
+
+
+@dataclass(frozen=True)
+class Legend:
+    """Class ids count from 0 in the order of `classes`, which maps each name to '#RRGGBB'."""
+
+    classes: dict[str, str]
+    ignore: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not 1 <= len(self.classes) <= MAX_CLASSES:
+            raise ValueError(f"it has {len(self.classes)} classes, and needs 1 to {MAX_CLASSES}")
+        colours = [*self.classes.values(), *self.ignore]
+        if odd := [colour for colour in colours if not re.fullmatch("#[0-9A-F]{6}", colour)]:
+            raise ValueError(f"{odd[0]!r} is not a colour like '#2E7D32'")
+        for kind, values in (("colour", colours), ("name", list(map(name_key, self.classes)))):
+            if twice := [value for value in values if values.count(value) > 1]:
+                raise ValueError(f"the {kind} {twice[0]} is used twice")
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.classes)
+
+    def find(self, name: str) -> int | None:
+        """The id of a class, whatever the case and separators of its name."""
+        keys = [name_key(known) for known in self.classes]
+        return keys.index(name_key(name)) if name_key(name) in keys else None
+
+    def palette(self) -> NDArray[np.uint8]:  # (256, 3); ids without a class are black
+        table = np.zeros((256, 3), np.uint8)
+        table[: len(self)] = [rgb(colour) for colour in self.classes.values()]
+        return table
+
+    def to_toml(self) -> str:
+        ignore = {"ignore": list(self.ignore)} if self.ignore else {}
+        return tomlkit.dumps({**ignore, "classes": self.classes})
+
+
+MINE = Legend(
+    {
+        "background": "#56B4E9",
+        "vegetation": "#007A5A",
+        "farmland": "#F0E442",
+        "building": "#CC79A7",
+        "ground": "#E69F00",
+        "mine": "#4D4D4D",
+    }
+)
+
+
+def rgb(colour: str) -> tuple[int, int, int]:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return red, green, blue
+
+
+def hex_colour(channels: Iterable[int]) -> str:
+    return "#" + bytes(int(value) for value in channels).hex().upper()
+
+
+def legend_of(names: Iterable[str]) -> Legend:
+    """A legend for classes that come without colours. The paper's classes keep theirs."""
+    wanted = {name: MINE.classes.get(name_key(name)) for name in names}
+    hues = (colorsys.hsv_to_rgb(i * 0.618034 % 1, 0.75, 0.9 - i % 3 / 5) for i in range(999))
+    pool = dict.fromkeys([*DISTINCT_COLOURS, *(hex_colour(int(255 * v) for v in c) for c in hues)])
+    spare = (colour for colour in pool if colour not in wanted.values())
+    return Legend({name: colour or next(spare) for name, colour in wanted.items()})
+
+
+def read_legend(source: Path | str | Legend) -> Legend:
+    """A legend file, or the built-in `mine`."""
+    if isinstance(source, Legend):
+        return source
+    path = Path(source)
+    if str(source) == "mine" and not path.is_file():
+        return MINE
+    tables = {name_key(key): value for key, value in read_toml(path).items()}
+    classes, ignore = tables.pop("classes", None), tables.pop("ignore", [])
+    if not isinstance(classes, dict):
+        raise InputError(
+            f"{path} has no [classes] table. "
+            'Add that line, and under it one line per class, like vegetation = "#2E7D32".'
+        )
+    if tables:
+        raise InputError(
+            f"{path} has an unknown key '{next(iter(tables))}'. "
+            "A legend holds only `ignore` and [classes]."
+        )
+    ignore = ignore if isinstance(ignore, list) else [ignore]
+    for name in [name for name in classes if name_key(name) == "ignore"]:
+        typed_below = classes.pop(name)  # TOML files a line after [classes] under that table
+        ignore += typed_below if isinstance(typed_below, list) else [typed_below]
+    try:
+        return Legend(
+            {name.strip(): _typed_colour(colour) for name, colour in classes.items()},
+            tuple(dict.fromkeys(map(_typed_colour, ignore))),
+        )
+    except ValueError as error:
+        raise InputError(f"{path} is not a usable legend: {error}. Correct it.") from None
+
+
+def _typed_colour(value: object) -> str:
+    """'#2e7d32', '2E7D32', '#FFF' or [46, 125, 50], in the one stored spelling."""
+    if isinstance(value, list) and len(value) == 3 and all(v in range(256) for v in value):
+        return hex_colour(value)
+    digits = str(value).strip().removeprefix("#").upper()
+    if isinstance(value, str) and re.fullmatch("([0-9A-F]{3}){1,2}", digits):
+        return "#" + (digits if len(digits) == 6 else "".join(2 * digit for digit in digits))
+    raise ValueError(f"{value!r} is not a colour like '#2E7D32' or [46, 125, 50]")

@@ -1,0 +1,117 @@
+"""Outputs appear whole or not at all, never replace an input, and replace results on request."""
+
+import hashlib
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from greenup.core.errors import InputError, OutputError, cause
+
+
+def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], overwrite: bool) -> None:
+    """Refuse, before any slow work, outputs that cannot or must not be written."""
+    protected = {_identity(path) for path in inputs if path.exists()}
+    folders = set()
+    for path in outputs:
+        with writing(path):
+            if path.exists():
+                if _identity(path) in protected:
+                    raise InputError(f"{path} is one of the inputs. Choose another --out.")
+                if path.is_dir():
+                    raise InputError(f"{path} is a folder, not a file. Choose another --out.")
+                if not overwrite:
+                    raise InputError(f"{path} already exists. Add --overwrite, or change --out.")
+            folder = next(parent for parent in path.absolute().parents if parent.exists())
+            if folder not in folders:
+                tempfile.TemporaryFile(dir=folder).close()
+                folders.add(folder)
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn the system's refusal to write `path` into an error for users."""
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(
+            f"{path} cannot be written: {cause(error)}. "
+            "Free some disk space, close any program that holds it, or choose another --out."
+        ) from None
+
+
+@contextmanager
+def making(folder: Path) -> Iterator[None]:
+    """Make a folder, and take it away again if nothing is left in it."""
+    new_folders = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        yield
+    finally:
+        for path in new_folders:
+            with suppress(OSError):
+                path.rmdir()
+
+
+@contextmanager
+def staged(folder: Path, last: str = "") -> Iterator[Path]:
+    """A scratch folder whose files move into `folder` once all are written.
+
+    The file named `last` marks the set as whole: it is taken away first and put back last.
+    Files in `folder` with other names stay as they are.
+    """
+    with (
+        writing(folder / last),
+        making(folder),
+        tempfile.TemporaryDirectory(prefix=".greenup-", dir=folder) as name,
+    ):
+        scratch = Path(name)
+        yield scratch
+        files = [path for path in scratch.rglob("*") if path.is_file()]
+        if last and len(files) > 1:
+            (folder / last).unlink(missing_ok=True)
+        for file in sorted(files, key=lambda path: path == scratch / last):
+            target = folder / file.relative_to(scratch)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            file.replace(target)
+
+
+@contextmanager
+def staged_file(path: Path) -> Iterator[Path]:
+    with staged(path.parent, path.name) as scratch:
+        yield scratch / path.name
+
+
+def distinct_names(inputs: Sequence[Path]) -> list[Path]:
+    """Each input's stem, under as much of its path as tells the inputs apart."""
+    paths = [Path(os.path.normpath(path.absolute())) for path in inputs]
+    namesakes = defaultdict(list)
+    for path in paths:
+        namesakes[path.stem.casefold()].append(path)
+    names = {}
+    for group in namesakes.values():
+        folders = {path: (path.drive.strip(":\\"), *path.parts[1:-1]) for path in group}
+        for depth in range(max(map(len, folders.values())) + 1):
+            tails = {path: Path(*parts[::-1][:depth][::-1]) for path, parts in folders.items()}
+            if len({str(tail).casefold() for tail in tails.values()}) == len(set(folders.values())):
+                break
+        for number, path in enumerate(group, 1):
+            # Within one folder only the suffix differs, or on Linux only the letter case.
+            twins = [p for p in group if str(tails[p]).casefold() == str(tails[path]).casefold()]
+            by_suffix = len({twin.suffix.casefold() for twin in twins}) == len(twins)
+            extra = "" if len(twins) == 1 else f"_{path.suffix[1:] if by_suffix else number}"
+            names[path] = tails[path] / (path.stem + extra)
+    return [names[path] for path in paths]
+
+
+def checksum(path: Path) -> str:
+    """SHA-256, as `sha256sum` and `certutil -hashfile` print it."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,92 @@
+"""Reading the text files that users type and save."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+from bs4 import UnicodeDammit
+from pydantic import BaseModel, ValidationError
+
+from greenup.core.errors import InputError, cause
+
+SETTINGS_LIMIT_BYTES = 4 * 2**20
+JSON_LIMIT_BYTES = 2**30
+# After any byte-order mark. Labelling tools write UTF-8, or GBK on an old Chinese Windows.
+# Editors and spreadsheets also write Western text, which only GBK's strict core tells apart.
+EXPORTED = ("utf-8", "gb18030")
+TYPED = ("utf-8", "gb2312", "cp1252")
+
+Schema = TypeVar("Schema", bound=BaseModel)
+
+
+def read_text(
+    path: Path, limit_bytes: int = SETTINGS_LIMIT_BYTES, encodings: tuple[str, ...] = TYPED
+) -> str:
+    try:
+        if path.stat().st_size > limit_bytes:
+            raise InputError(
+                f"{path} is larger than {limit_bytes // 2**20} MB, the limit for such a file. "
+                "Check that it is the right file, or split it."
+            )
+        return UnicodeDammit(path.read_bytes(), user_encodings=list(encodings)).unicode_markup or ""
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {cause(error)}. Check the path.") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not valid TOML: {cause(error)}. Put text, and names with spaces or "
+            'accents, in straight quotes ("), and write decimals with a point and paths with /.'
+        ) from None
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path, JSON_LIMIT_BYTES, EXPORTED))
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not valid JSON: {cause(error)}. Save or export it again."
+        ) from None
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one name share: 'Bare ground', 'bare_ground', 'BARE-GROUND '."""
+    return "_".join(name.casefold().replace("_", " ").replace("-", " ").split())
+
+
+def plain_keys(value: Any) -> Any:
+    """Typed settings with every key in the spelling of `name_key`."""
+    if isinstance(value, dict):
+        return {name_key(key): plain_keys(item) for key, item in value.items()}
+    return [plain_keys(item) for item in value] if isinstance(value, list) else value
+
+
+def validate(schema: type[Schema], data: object, source: Path | str) -> Schema:
+    """Check `data` against `schema`, and put the first fault in users' words."""
+    try:
+        return schema.model_validate(data)
+    except ValidationError as error:
+        fault = error.errors()[0]
+    where = ".".join(str(part + 1 if isinstance(part, int) else part) for part in fault["loc"])
+    if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        raise InputError(f"{source} has an unknown key '{where}'. Fix its spelling or remove it.")
+    if fault["type"] == "missing":
+        raise InputError(f"{source} lacks the key '{where}'. Add it.")
+    reason = fault["msg"].removeprefix("Value error, ").rstrip(".")
+    subject = f"a bad value for '{where}'" if where else "a fault"
+    raise InputError(f"{source} has {subject}: {reason}. Correct it.")
+
+
+def require_format(version: object, newest: int, source: Path) -> None:
+    """Refuse a stored file that a later greenup wrote."""
+    if not str(version).isdecimal():
+        raise InputError(f"{source} has no format version, so it is damaged. Make it again.")
+    if int(str(version)) > newest:
+        raise InputError(
+            f"{source} has format version {version}, and this greenup reads up to {newest}. "
+            "Upgrade greenup."
+        )

@@ -1,0 +1,1 @@
+"""Orthomosaics and photos: pixels, validity and grid."""

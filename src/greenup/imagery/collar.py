@@ -1,0 +1,106 @@
+"""Finding the blank collar of an image that does not declare one.
+
+A collar is pure black or white and connected to the border; the same colours inside the site
+are shadow and glare. Blank pixels are kept as runs along rows, so memory follows the length of
+their outline and not the size of the raster.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from greenup.imagery.grid import Grid, Window
+from greenup.imagery.scene import Pixels, Valid
+
+BLACK, WHITE = 1, 2
+# Surf and sunlit roofs reach the border too: white must hold a corner, or this share of the image.
+WHITE_SHARE = 0.002
+
+Index = NDArray[np.int64]
+
+
+def blank_kinds(pixels: Pixels, tolerance: int, white: bool) -> NDArray[np.uint8]:
+    """BLACK, WHITE or 0 for each pixel. What is already known to hold no data counts as black."""
+    kinds = cv2.inRange(pixels.rgb, (0, 0, 0), (tolerance,) * 3) & BLACK
+    if white:
+        kinds |= cv2.inRange(pixels.rgb, (255 - tolerance,) * 3, (255,) * 3) & WHITE
+    kinds[~pixels.valid] = BLACK
+    return kinds
+
+
+@dataclass(frozen=True)
+class Collar:
+    """Runs of collar pixels, as sorted positions in the image read row after row."""
+
+    starts: Index
+    stops: Index
+    width: int
+
+    def describe(self, grid: Grid) -> str:
+        share = (self.stops - self.starts).sum() / (grid.height * grid.width)
+        return f"{share:.1%} of it is a blank collar, left as no data"
+
+    def outside(self, window: Window) -> Valid:
+        """True for each pixel of `window` that is not collar."""
+        height, width = window.shape
+        first, last = np.searchsorted(self.starts, np.array(window.ranges[0]) * self.width)
+        rows, lefts = np.divmod(self.starts[first:last], self.width)
+        rights = lefts + (self.stops - self.starts)[first:last]
+        edges = np.stack([lefts, rights], axis=1).clip(window.left, window.right) - window.left
+        edges = (edges + (rows[:, None] - window.top) * width).ravel()
+        lengths = np.diff(edges, prepend=0, append=height * width)
+        return np.repeat(np.arange(len(lengths)) % 2 == 0, lengths).reshape(height, width)
+
+
+def find_collar(strips: Iterable[NDArray[np.uint8]], grid: Grid) -> Collar:
+    """`strips` are the `blank_kinds` of the whole image, from top to bottom."""
+    starts, stops, kinds = _runs(strips)
+    rows, lefts = np.divmod(starts, grid.width)
+    at_side = (lefts == 0) | (stops % grid.width == 0)
+    at_end = (rows == 0) | (rows == grid.height - 1)
+    one, other = _touching(starts, stops, grid.width)
+
+    patch = _join(one, other, kinds[one] == kinds[other], len(starts))
+    area = np.bincount(patch, stops - starts)[patch]
+    cornered = np.isin(patch, patch[at_side & at_end])
+    blank = (kinds == BLACK) | cornered | (area >= WHITE_SHARE * grid.height * grid.width)
+
+    region = _join(one, other, blank[one] & blank[other], len(starts))
+    collar = blank & np.isin(region, region[blank & (at_side | at_end)])
+    return Collar(starts[collar], stops[collar], grid.width)
+
+
+def _runs(strips: Iterable[NDArray[np.uint8]]) -> tuple[Index, Index, NDArray[np.uint8]]:
+    starts, stops, kinds, offset = [], [], [], 0
+    for strip in strips:
+        begins = np.ones(strip.shape, bool)
+        np.not_equal(strip[:, 1:], strip[:, :-1], out=begins[:, 1:])
+        edges = np.append(np.flatnonzero(begins), strip.size)
+        kind = strip.ravel()[edges[:-1]]
+        starts.append(edges[:-1][kind > 0] + offset)
+        stops.append(edges[1:][kind > 0] + offset)
+        kinds.append(kind[kind > 0])
+        offset += strip.size
+    return np.concatenate(starts), np.concatenate(stops), np.concatenate(kinds)
+
+
+def _touching(starts: Index, stops: Index, width: int) -> tuple[Index, Index]:
+    """Every pair of runs that share an edge, in neighbouring rows or end to end."""
+    first = np.searchsorted(stops, starts + width, side="right")
+    below = np.searchsorted(starts, stops + width) - first
+    upper = np.repeat(np.arange(len(starts)), below)
+    lower = np.arange(len(upper)) + np.repeat(first - (np.cumsum(below) - below), below)
+    left = np.flatnonzero((stops[:-1] == starts[1:]) & (starts[1:] % width > 0))
+    return np.concatenate([upper, left]), np.concatenate([lower, left + 1])
+
+
+def _join(one: Index, other: Index, linked: Valid, runs: int) -> Index:
+    # Imported here because most files have no collar, and scipy is slow to load.
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((linked[linked], (one[linked], other[linked])), shape=(runs, runs))
+    return connected_components(links, directed=False)[1]

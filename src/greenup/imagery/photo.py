@@ -1,0 +1,66 @@
+"""Photos and other plain images, decoded whole and turned upright."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from greenup.core.threads import ignoring
+from greenup.imagery.collar import blank_kinds, find_collar
+from greenup.imagery.gdal import unreadable
+from greenup.imagery.grid import Grid
+from greenup.imagery.scene import Picture, Pixels
+
+FORMATS = ("JPEG", "PNG", "BMP", "WEBP")
+MAX_PIXELS = 160 * 10**6  # larger images are read by window
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Image.Image]:
+    try:
+        with ignoring(Image.DecompressionBombWarning):
+            image = Image.open(path, formats=FORMATS)
+        with image:
+            yield image
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise unreadable(path, error) from None
+
+
+def upright_grid(image: Image.Image) -> Grid:
+    # Only a JPEG has its EXIF in the header. Asking a PNG for it would decode the whole image.
+    exif = image.getexif() if "exif" in image.info else {}
+    on_its_side = exif.get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    return Grid(*image.size) if on_its_side else Grid(*image.size[::-1])
+
+
+def read_photo(path: Path, collars: bool = True) -> Picture:
+    with opened(path) as image:
+        from_camera = image.format in ("JPEG", "MPO")
+        if "exif" in image.info:
+            ImageOps.exif_transpose(image, in_place=True)
+        pixels = _pixels(image)
+    grid = Grid(*pixels.valid.shape)
+    if from_camera or not collars or not _has_black_corner(pixels):
+        return Picture(path, pixels)
+    # A lossless image with a black corner was cut from an orthomosaic. White may be sky.
+    collar = find_collar([blank_kinds(pixels, tolerance=0, white=False)], grid)
+    valid = pixels.valid & collar.outside(grid.window)
+    return Picture(path, Pixels(pixels.rgb, valid), (collar.describe(grid),))
+
+
+def _pixels(image: Image.Image) -> Pixels:
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        rgba = np.asarray(image.convert("RGBA"))
+        return Pixels(cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB), rgba[..., 3] > 0)
+    rgb = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    return Pixels(rgb, np.ones(rgb.shape[:2], bool))
+
+
+def _has_black_corner(pixels: Pixels) -> bool:
+    corners = np.ix_([0, -1], [0, -1])
+    return bool((~pixels.rgb[corners].any(axis=-1) & pixels.valid[corners]).any())

@@ -1,0 +1,118 @@
+"""What every kind of imagery offers: a grid, and 8-bit pixels with their validity by window."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from greenup.imagery.grid import Grid, Window
+
+Rgb = NDArray[np.uint8]  # (H, W, 3)
+Valid = NDArray[np.bool_]  # (H, W)
+
+# Stands in for ground with no data. It is zero once normalised, and the same whatever colour
+# the file's collar had, so that colour cannot sway the map beside it.
+FILL = (124, 116, 104)
+
+
+@dataclass(frozen=True)
+class Pixels:
+    rgb: Rgb
+    valid: Valid
+    nir: NDArray[np.uint8] | None = None  # (H, W), on the same scale as `rgb`
+
+    def __getitem__(self, index: slice | tuple[slice, slice]) -> "Pixels":
+        return Pixels(
+            self.rgb[index], self.valid[index], None if self.nir is None else self.nir[index]
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence["Pixels"], axis: int = 0) -> "Pixels":
+        if len(parts) == 1:
+            return parts[0]
+        nir = [part.nir for part in parts if part.nir is not None]
+        return cls(
+            np.concatenate([part.rgb for part in parts], axis),
+            np.concatenate([part.valid for part in parts], axis),
+            np.concatenate(nir, axis) if nir else None,
+        )
+
+    def filled(self) -> Rgb:
+        """The colours, with FILL where there is no data."""
+        if self.valid.all():
+            return self.rgb
+        rgb = self.rgb.copy()
+        as_pixels(rgb)[~self.valid] = np.void(bytes(FILL))
+        return rgb
+
+
+def as_pixels(rgb: Rgb) -> NDArray[np.void]:
+    """A (H, W) view with one item per pixel, which numpy indexes several times faster."""
+    return rgb.view("V3")[..., 0]
+
+
+class Scene(ABC):
+    """An image of any size. Use it in a `with` block, which closes its file."""
+
+    path: Path
+    grid: Grid
+    block_rows: int = 256  # reads that start and end on its multiples decode nothing twice
+    notes: Sequence[str] = ()  # what was inferred about the file, for users to check
+
+    @abstractmethod
+    def read(self, window: Window) -> Pixels: ...
+
+    def close(self) -> None:  # noqa: B027  (most scenes hold no file)
+        pass
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class Picture(Scene):
+    """A scene that is held in memory."""
+
+    def __init__(self, path: Path, pixels: Pixels, notes: tuple[str, ...] = ()) -> None:
+        self.path, self.pixels, self.notes = path, pixels, notes
+        self.grid = Grid(*pixels.valid.shape)
+        self.block_rows = self.grid.height
+
+    def read(self, window: Window) -> Pixels:
+        return self.pixels[window.index]
+
+
+class Rolling(Scene):
+    """For reading down a scene in overlapping bands: each row is decoded once, then dropped."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.scene, self.path, self.grid = scene, scene.path, scene.grid
+        self._held: list[tuple[Window, Pixels]] = []
+
+    def read(self, window: Window) -> Pixels:
+        self._held = [
+            (held, pixels)
+            for held, pixels in self._held
+            if held.bottom > window.top and held.ranges[1] == window.ranges[1]
+        ]
+        if self._held and self._held[0][0].top > window.top:
+            self._held = []
+        step = self.scene.block_rows
+        top = self._held[-1][0].bottom if self._held else window.top // step * step
+        if top < window.bottom:
+            bottom = min(-(-window.bottom // step) * step, self.grid.height)
+            fresh = Window(top, bottom, window.left, window.right)
+            self._held.append((fresh, self.scene.read(fresh)))
+        return Pixels.join(
+            [
+                pixels[window.rows(held.top, held.bottom).within(held)]
+                for held, pixels in self._held
+                if held.top < window.bottom
+            ]
+        )

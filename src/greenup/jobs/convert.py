@@ -1,0 +1,94 @@
+"""`greenup convert`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from greenup.core.architecture import Architecture
+from greenup.core.card import CARD, ONNX, SPLIT, WEIGHTS, Card, Model, Split
+from greenup.core.errors import InputError
+from greenup.core.extras import require_extra
+from greenup.core.legend import MAX_CLASSES, Legend, legend_of, read_legend
+from greenup.core.outputs import check_outputs, staged
+from greenup.core.progress import SILENT, Progress
+from greenup.core.text import name_key
+from greenup.mapping.tiling import Tiling
+
+if TYPE_CHECKING:
+    from greenup.training.transformers_format import Checkpoint
+
+
+def convert(
+    source: Path | str,
+    out: Path | str,
+    *,
+    legend: Path | str | Legend | None = None,
+    resolution: float | None = None,
+    overwrite: bool = False,
+    progress: Progress = SILENT,
+) -> Model:
+    """Make a model from a transformers SegFormer: a folder or a hub id."""
+    require_extra("train", "Converting")
+    import torch
+
+    from greenup.networks.build import build
+    from greenup.training.export import write_model
+    from greenup.training.transformers_format import Checkpoint
+
+    out = Path(out)
+    check_outputs([out / name for name in (CARD, WEIGHTS, ONNX, SPLIT)], [], overwrite)
+    checkpoint = Checkpoint.open(str(source))
+    encoder = checkpoint.encoder_name()
+    if (head := checkpoint.weights.get("decoder.classify.weight")) is None:
+        raise InputError(
+            f"{source} holds an encoder and no decoder, so it cannot map yet. "
+            f"Train from it: greenup train DATA --encoder {encoder} --weights {source}"
+        )
+    classes = _legend(checkpoint, len(head), legend)
+    design = Architecture("segformer", encoder, decoder_width=head.shape[1])
+    segmenter = build(design, len(classes))
+    checkpoint.load_into(segmenter.network)
+
+    settings = checkpoint.preprocessor
+    step = settings.get("rescale_factor", 1 / 255) if settings.get("do_rescale", True) else 1
+    mean, deviation = segmenter.mean / 255, 1 / (255 * segmenter.gain)
+    if not settings.get("do_normalize", True):
+        mean, deviation = torch.zeros_like(mean), torch.ones_like(mean)
+    elif "image_mean" in settings and "image_std" in settings:
+        mean, deviation = (
+            torch.tensor(settings[k]).view(1, -1, 1, 1) for k in ("image_mean", "image_std")
+        )
+    segmenter.mean.copy_(mean / step)
+    segmenter.gain.copy_(step / deviation)
+
+    size = settings.get("size", 512)
+    side = max(size.values(), key=lambda value: value or 0) if isinstance(size, dict) else size
+    card = Card(
+        legend=classes,
+        network=design,
+        tile_px=Tiling.checked(side).tile_px,
+        resolution_m=resolution if resolution and resolution > 0 else None,
+        initial_weights=checkpoint.origin,
+    )
+    with staged(out, CARD) as scratch:
+        card = write_model(scratch, segmenter, card, Split())
+    progress.say(f"Licence: {card.initial_weights.licence}.")
+    return Model(out, card)
+
+
+def _legend(checkpoint: "Checkpoint", count: int, given: Path | str | Legend | None) -> Legend:
+    if not 2 <= count <= MAX_CLASSES:
+        raise InputError(
+            f"{checkpoint.source} has {count} output channels. "
+            f"Give a model with one channel per class, for 2 to {MAX_CLASSES} classes."
+        )
+    if given is not None:
+        if len(legend := read_legend(given)) != count:
+            raise InputError(
+                f"{given} has {len(legend)} classes, and {checkpoint.source} has {count}. "
+                "List every class, in the model's order."
+            )
+        return legend
+    labels = checkpoint.config.get("id2label", {})
+    names = [str(labels.get(str(index), f"class {index}")).strip() for index in range(count)]
+    keys = list(map(name_key, names))
+    return legend_of(f"{n} {i}" if keys.count(keys[i]) > 1 else n for i, n in enumerate(names))

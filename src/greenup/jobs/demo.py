@@ -1,0 +1,82 @@
+"""`greenup demo`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from greenup.core.card import CARD
+from greenup.core.extras import require_extra
+from greenup.core.legend import MINE
+from greenup.core.outputs import check_outputs, staged
+from greenup.core.progress import SILENT, Progress, Update
+from greenup.core.threads import in_threads
+from greenup.jobs.predict import predict
+from greenup.jobs.train import Trained, train
+from greenup.synthetic.flights import write_flight
+from greenup.synthetic.landscape import Landscape
+from greenup.training.recipe import Recipe
+
+REGROWTH_BY_DATE = {"2024-05-14": 0.0, "2026-05-19": 1.0}
+TRAINING_SITES = 4
+NOTICE = "README.txt"
+NOTICE_TEXT = """Everything in this folder is synthetic. greenup made it up; no such mine exists.
+The model has seen only made-up ground, so do not use it on real imagery.
+"""
+# Nothing is downloaded, so the network starts from scratch, and a small one learns soonest.
+RECIPE = Recipe().changed(
+    {
+        "weights": "none",
+        "network": {"encoder": "mobilenetv3_small_100", "neck_width": 64, "decoder_width": 64},
+        "optimiser": {"rate": 4e-3, "encoder_rate": 4e-3},
+    }
+)
+
+
+@dataclass(frozen=True)
+class Demo:
+    folder: Path
+    trained: Trained
+
+
+def demo(
+    out: Path | str = "greenup-demo",
+    *,
+    minutes: float = 1,
+    overwrite: bool = False,
+    progress: Progress = SILENT,
+) -> Demo:
+    """Make up a mine with two flights, train on other made-up mines, and survey it. Offline."""
+    require_extra("train", "The demo")
+    out = Path(out)
+    check_outputs([out / NOTICE, out / "model" / CARD], [], overwrite)
+    with staged(out, NOTICE) as scratch, progress.task("Making a synthetic mine") as update:
+        (scratch / NOTICE).write_text(NOTICE_TEXT, encoding="utf-8")
+        _write_imagery(scratch, update)
+    trained = train(
+        out / "training",
+        out / "model",
+        recipe=RECIPE,
+        minutes=minutes,
+        overwrite=overwrite,
+        progress=progress,
+    )
+    predict(trained.folder, out / "flights", out / "maps", overwrite=overwrite, progress=progress)
+    return Demo(out, trained)
+
+
+def _write_imagery(folder: Path, update: Update) -> None:
+    plans = [
+        (0, regrowth, f"flights/synthetic-{date}.tif", f"truth/synthetic-{date}.tif")
+        for date, regrowth in REGROWTH_BY_DATE.items()
+    ] + [
+        (seed, seed % 3 / 2, f"training/images/mine-{seed}.tif", f"training/masks/mine-{seed}.tif")
+        for seed in range(1, TRAINING_SITES + 1)
+    ]
+
+    def write(number: int) -> int:
+        seed, regrowth, image, truth = plans[number]
+        write_flight(folder / image, Landscape(seed, regrowth), seed, number, folder / truth)
+        return number
+
+    for number in in_threads(write, range(len(plans)), 2):
+        update((number + 1) / len(plans))
+    (folder / "training/legend.toml").write_text(MINE.to_toml(), encoding="utf-8")

@@ -1,0 +1,208 @@
+"""`greenup train`."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from greenup.core.card import CARD, ONNX, SPLIT, WEIGHTS, Card
+from greenup.core.errors import InputError
+from greenup.core.extras import require_extra
+from greenup.core.legend import Legend
+from greenup.core.outputs import check_outputs, staged
+from greenup.core.progress import SILENT, Progress
+from greenup.core.tables import write_csv
+from greenup.imagery.sources import Paths
+from greenup.labels.labelset import find_labelled
+from greenup.mapping.models import MapSettings, open_mapper
+from greenup.mapping.tiling import Tiling
+from greenup.report.examples import draw_examples, example, spread
+from greenup.report.figures import draw_curves
+from greenup.runtime.devices import choose_device
+from greenup.training.dataset import Dataset, prepare
+from greenup.training.recipe import Recipe
+from greenup.training.recipes import read_recipe
+from greenup.training.scoring import map_piece
+
+HISTORY, CURVES, EXAMPLES = "history.csv", "curves.png", "examples.png"
+CHECKPOINT = "checkpoint.safetensors"
+FILES = (CARD, WEIGHTS, ONNX, SPLIT, HISTORY, CURVES, EXAMPLES, CHECKPOINT)
+
+
+@dataclass(frozen=True)
+class Trained:
+    folder: Path
+    card: Card
+    miou: float  # on the validation images
+    steps: int
+    finished: bool  # False after Ctrl-C; the model is usable all the same
+
+
+def train(
+    data: Paths,
+    out: Path | str,
+    *,
+    legend: Path | str | Legend | None = None,
+    val: Paths | None = None,
+    recipe: Path | str | Recipe = "quick",
+    network: str | None = None,
+    encoder: str | None = None,
+    weights: Path | str | None = None,
+    minutes: float | None = None,
+    steps: int | None = None,
+    split: str | None = None,
+    resolution: float | None = None,
+    bands: Sequence[int] = (),
+    seed: int = 0,
+    device: str = "auto",
+    resume: bool = False,
+    overwrite: bool = False,
+    progress: Progress = SILENT,
+) -> Trained:
+    """Train on labelled imagery, keep the best weights, and leave a model ready to use."""
+    require_extra("train", "Training")
+    out = Path(out)
+    chosen = with_options(read_recipe(recipe), network, encoder, weights, minutes, steps)
+    chosen = chosen.changed(
+        {"validation": _given(split=split), "data": _given(resolution_m=resolution)}, "The command"
+    )
+    if int(os.environ.get("RANK", 0)):  # of several processes, only the first speaks
+        progress = SILENT
+    if resume and not (out / CHECKPOINT).is_file():
+        raise InputError(f"{out} holds no unfinished run. Leave out --resume.")
+    if (out / CHECKPOINT).is_file() and not (resume or overwrite):
+        raise InputError(f"{out} holds an unfinished run. Add --resume, or --overwrite to drop it.")
+    check_outputs([out / name for name in FILES], [], overwrite or resume)
+    device = choose_device(device)
+    dataset = read_dataset(data, val, legend, bands, chosen, progress)
+    return train_on(dataset, chosen, out, seed, device, resume, progress)
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if value is not None}
+
+
+def with_options(
+    recipe: Recipe,
+    network: str | None,
+    encoder: str | None,
+    weights: Path | str | None,
+    minutes: float | None,
+    steps: int | None,
+) -> Recipe:
+    """A recipe with what the command line says laid over it."""
+    if minutes is not None and steps is not None:
+        raise InputError("--minutes and --steps both set the length of training. Give only one.")
+    changes = {
+        "network": _given(name=network, encoder=encoder),
+        "schedule": _given(minutes=minutes, steps=steps),
+        **_given(weights=weights and str(weights)),
+    }
+    return recipe.changed(changes, "The command")
+
+
+def read_dataset(
+    data: Paths,
+    val: Paths | None,
+    legend: Path | str | Legend | None,
+    bands: Sequence[int],
+    recipe: Recipe,
+    progress: Progress,
+) -> Dataset:
+    labelled = find_labelled(data, bands)
+    labelled.report_skipped(progress)
+    validation = find_labelled(val, bands).for_scoring() if val else None
+    classes = labelled.legend(legend, validation or ())
+    dataset = prepare(labelled.samples, validation, classes, recipe, progress)
+    dataset.show(progress)
+    return dataset
+
+
+def run_identity(dataset: Dataset, recipe: Recipe, seed: int) -> str:
+    """A checksum of all that decides a run, wherever its files lie."""
+    split = dataset.record()
+    images = [
+        [(used.checksum, used.part) for used in side] for side in (split.train, split.validation)
+    ]
+    labels = dataset.pixels(dataset.train).tolist()
+    return hashlib.sha256(repr((recipe, seed, dataset.legend, images, labels)).encode()).hexdigest()
+
+
+def train_on(
+    dataset: Dataset,
+    recipe: Recipe,
+    out: Path,
+    seed: int,
+    device: str,
+    resume: bool,
+    progress: Progress,
+) -> Trained:
+    import torch
+
+    from greenup.training.checkpoint import Run
+    from greenup.training.export import first_trial, write_model
+    from greenup.training.loop import Trainer
+    from greenup.training.optimiser import mixed_precision
+    from greenup.training.processes import accelerated, polite_interrupt
+    from greenup.training.start import start
+
+    if seed < 0:
+        raise InputError(f"--seed {seed} is negative. Give 0 or more.")
+    tile_px = Tiling.checked(recipe.validation.tile_px).tile_px
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        segmenter, origin = start(recipe.network, recipe.weights, dataset.legend, progress)
+    card = Card(
+        legend=dataset.legend,
+        network=recipe.network,
+        tile_px=tile_px,
+        resolution_m=dataset.resolution_m,
+        resize=dataset.store.resize,
+        score_crop_px=recipe.data.crop_px if recipe.validation.cropped else None,
+        initial_weights=origin,
+    )
+    card = first_trial(segmenter, card, recipe.data.crop_px)
+    identity = run_identity(dataset, recipe, seed)
+
+    precision = mixed_precision(segmenter, recipe.optimiser.precision, device)
+    repeatable = not recipe.schedule.minutes
+    with polite_interrupt() as stop, accelerated(device, precision, repeatable) as accelerator:
+        checkpoint = out / CHECKPOINT
+        trainer = Trainer(segmenter, card, dataset, recipe, seed, accelerator, checkpoint, progress)
+        run = trainer.resume(identity) if resume else Run(identity)
+        finished = trainer.fit(run, stop)
+        assert run.best_scores is not None
+        training = {
+            "identity": identity,
+            "finished": finished,
+            "steps": run.step,
+            "best_step": run.best_step,
+            "minutes": round(run.seconds / 60, 3),
+            "seed": seed,
+            "device": device,
+            "devices": accelerator.num_processes,
+            "recipe": recipe.model_dump(mode="json"),
+        }
+        card = card.model_copy(update={"scores": run.best_scores, "training": training})
+        if accelerator.is_main_process:
+            accelerator.unwrap_model(segmenter, keep_fp32_wrapper=False)
+            segmenter.cpu().load_state_dict(trainer.best)
+            with staged(out, CARD) as scratch:
+                card = write_model(scratch, segmenter, card, dataset.record())
+                _write_records(scratch, dataset, run.history)
+            if finished:
+                checkpoint.unlink(missing_ok=True)
+        accelerator.wait_for_everyone()
+    return Trained(out, card, run.best_scores["miou"], run.step, finished)
+
+
+def _write_records(folder: Path, dataset: Dataset, history: list[dict[str, float]]) -> None:
+    columns = ("step", "seconds", "rate", "loss", "miou")
+    write_csv(folder / HISTORY, columns, [[row.get(key) for key in columns] for row in history])
+    draw_curves(folder / CURVES, history)
+    mapper, legend = open_mapper(MapSettings(folder, device="cpu")), dataset.legend
+    pieces = spread(dataset.validation, 4)
+    examples = [example(piece, map_piece(piece, legend, mapper), legend) for piece in pieces]
+    draw_examples(folder / EXAMPLES, examples, legend)

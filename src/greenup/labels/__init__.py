@@ -1,0 +1,1 @@
+"""Labelled imagery, in the layouts that users bring."""

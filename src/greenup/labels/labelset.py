@@ -1,0 +1,128 @@
+"""Finding the labelled images in whatever a user points at, and settling their legend."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from greenup.core.errors import InputError
+from greenup.core.legend import NODATA, Legend, legend_of, read_legend
+from greenup.core.metrics import Counts
+from greenup.core.progress import Progress
+from greenup.core.text import name_key
+from greenup.imagery.sources import Paths, existing, files_under, is_image
+from greenup.labels.masks import Mask, find_masks
+from greenup.labels.public import find_public
+from greenup.labels.sample import Found, Sample, Side
+
+# Each reader takes the files that the ones before it left, and the folder that holds them.
+READERS: list[Callable[[Sequence[Path], Path], Found]] = [find_public, find_masks]
+
+SIDES: dict[str, Side] = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    samples: list[Sample]
+    skipped: list[tuple[Path, str]]
+    own_legend: Legend | None  # a public set's, or a legend.toml that came with the data
+    is_public: bool
+
+    def for_scoring(self) -> list[Sample]:
+        """Of a public set only its validation images, as papers score it. Otherwise all."""
+        own = [sample for sample in self.samples if sample.side == "validation"]
+        return own if self.is_public and own else self.samples
+
+    def names(self, more: Sequence[Sample] = ()) -> list[str]:
+        """The classes that the labels name, each in the first spelling seen."""
+        spellings: dict[str, str] = {}
+        for sample in (*self.samples, *more):
+            for name in sample.labels.names:
+                spellings.setdefault(name_key(name), name)
+        return sorted(spellings.values(), key=lambda name: (name != "background", name_key(name)))
+
+    def legend(self, given: Path | str | Legend | None, more: Sequence[Sample] = ()) -> Legend:
+        """The legend given, else the one that came with the data, else the labels' own names."""
+        if legend := (self.own_legend if given is None else read_legend(given)):
+            return legend
+        if masks := [s.labels for s in self.samples if isinstance(s.labels, Mask)]:
+            raise InputError(
+                f"{masks[0].path} is a mask, which does not name its classes. Add --legend with "
+                'a file that has the line [classes], then a line like vegetation = "#2E7D32" '
+                "for each class, in the order of their ids."
+            )
+        try:
+            return legend_of(self.names(more))
+        except ValueError as error:
+            raise InputError(
+                f"{self.samples[0].labels.path} and the labels beside it give no usable legend: "
+                f"{error}. Check the labels."
+            ) from None
+
+    def report_skipped(self, progress: Progress) -> None:
+        for reason in dict.fromkeys(reason for _, reason in self.skipped):
+            first, *more = [path for path, why in self.skipped if why == reason]
+            progress.say(f"Skipped {first}{f' and {len(more)} more' * bool(more)}: {reason}.")
+
+
+def find_labelled(data: Paths, bands: Sequence[int] = ()) -> LabelSet:
+    paths = existing(data)
+    samples: dict[tuple[Path, Path], Sample] = {}
+    skipped, legends, is_public = [], [], False
+    for root, files in _file_sets(paths):
+        for reader in READERS:
+            found = reader(files, root)
+            for sample in found.samples:
+                sample = replace(sample, side=sample.side or _side(sample, root))
+                if bands:
+                    sample = replace(sample, source=replace(sample.source, bands=tuple(bands)))
+                samples[sample.source.path.resolve(), sample.labels.path.resolve()] = sample
+            skipped += found.skipped
+            legends += [found.legend] if found.legend else []
+            is_public |= found.legend is not None
+            files = [file for file in files if file not in found.used]
+        legends += [read_legend(file) for file in files if file == root / "legend.toml"]
+        labelled = {image for image, _ in samples}
+        unlabelled = [file for file in files if is_image(file) and file.resolve() not in labelled]
+        skipped += [(file, "it has no labels") for file in unlabelled]
+    if not samples:
+        reason = f" ({skipped[0][0].name}: {skipped[0][1]})" if skipped else ""
+        raise InputError(
+            f"{', '.join(map(str, paths))} holds no labelled images{reason}. Give a folder with "
+            "images/ and masks/ whose files share their names."
+        )
+    agreed = legends[0] if legends and legends.count(legends[0]) == len(legends) else None
+    return LabelSet(list(samples.values()), skipped, agreed, is_public)
+
+
+def _file_sets(paths: list[Path]) -> list[tuple[Path, list[Path]]]:
+    """Each folder is searched on its own. Files named one by one are taken together."""
+    sets = [(path, list(files_under(path))) for path in paths if path.is_dir()]
+    if loose := [path.absolute() for path in paths if not path.is_dir()]:
+        root = next(p for p in loose[0].parents if all(f.is_relative_to(p) for f in loose))
+        sets.append((root, loose))
+    return sets
+
+
+def _side(sample: Sample, root: Path) -> Side | None:
+    path = sample.labels.path
+    folders = path.relative_to(root).parts[:-1] if path.is_relative_to(root) else ()
+    return next((SIDES[name.casefold()] for name in folders if name.casefold() in SIDES), None)
+
+
+def require_not_binary(samples: Sequence[Sample], counts: Counts, legend: Legend) -> None:
+    """Masks of only 0 and 255 mean two classes far more often than one class and `ignore`.
+
+    `counts` is how often each value from 0 to 255 occurs in all the samples' labels.
+    """
+    masks = [sample.labels for sample in samples if isinstance(sample.labels, Mask)]
+    if masks and len(legend) > 1 and np.flatnonzero(counts).tolist() == [0, NODATA]:
+        raise InputError(
+            f"{masks[0].path} and the other masks hold only class 0 and 255, which means 'ignore'. "
+            'If 255 is a class, give it the colour "#FFFFFF" in the legend, and 0 "#000000".'
+        )

@@ -1,0 +1,155 @@
+"""Mask images, and how they pair with the images that they label."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from rasterio.enums import ColorInterp, Resampling
+from rasterio.io import DatasetReader
+from rasterio.vrt import WarpedVRT
+
+from greenup.core.errors import InputError
+from greenup.core.legend import NODATA, Legend
+from greenup.core.metrics import Classes
+from greenup.imagery import photo
+from greenup.imagery.gdal import grid_of, open_raster, reading
+from greenup.imagery.grid import Grid, Window, nearest
+from greenup.imagery.sources import Source, is_image
+from greenup.labels.colours import Palette, decode_mask
+from greenup.labels.sample import Found, Labels, Sample, on_grid
+
+IMAGE_FOLDERS = {"images", "image", "imgs", "img", "img_dir", "jpegimages"}
+MASK_FOLDERS = {"masks", "mask", "labels", "label", "annotations", "ann_dir", "segmentationclass"}
+MASK_ENDING = re.compile(r"[._-](masks?|labels?|gt|seg)$")
+
+
+class Mask(Labels):
+    """An index, palette or colour mask. A georeferenced one may lie on a grid of its own."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def read(self, legend: Legend, image: Grid, grid: Grid, window: Window) -> Classes:
+        if self.path.suffix.lower() not in (".tif", ".tiff", ".img", ".jp2"):
+            values, palette = read_plain_mask(self.path)
+            self.require_size(values.shape[:2], image)
+            return on_grid(decode_mask(values, palette, legend, self.path), grid, window)
+        with open_raster(self.path) as raster, reading(self.path):
+            _require_lossless(raster.profile.get("compress") == "jpeg", self.path)
+            own = grid_of(raster, self.path)
+            if own.crs and image.crs and not _same_grid(own, image):
+                values, absent = self._warp(raster, own, image, grid.part(window))
+            else:
+                self.require_size(own.shape, image)
+                values = _read_nearest(raster, grid, window)
+                absent = np.zeros(window.shape, bool)
+            # A nodata value that is also a class id is the class: GIS exports often declare 0.
+            if raster.count == 1 and raster.nodata not in (None, *range(len(legend))):
+                absent |= (values[0] == raster.nodata) | np.isnan(values[0])
+            palette = _palette_of(raster)
+        classes = np.full(window.shape, NODATA, np.uint8)
+        if not absent.all():
+            present = values[:, ~absent] if absent.any() else values.reshape(len(values), -1)
+            row = present[:1] if len(values) < 3 else present.T[None]
+            classes[~absent] = decode_mask(row, palette, legend, self.path)[0]
+        return classes
+
+    def _warp(
+        self, raster: DatasetReader, own: Grid, image: Grid, onto: Grid
+    ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        if image.window_over(own) is None:
+            raise InputError(
+                f"{self.path} covers {own.describe_extent()}, and its image "
+                f"{image.describe_extent()}, so they do not overlap. Check both coordinate systems."
+            )
+        has_alpha = ColorInterp.alpha in raster.colorinterp
+        with WarpedVRT(
+            raster,
+            crs=onto.crs,
+            transform=onto.transform,
+            height=onto.height,
+            width=onto.width,
+            resampling=Resampling.nearest,
+            src_nodata=None,
+            nodata=None,
+            add_alpha=not has_alpha,
+            tolerance=0.01,
+        ) as warped:
+            values = warped.read()
+        return values[:-1], values[-1] == 0
+
+
+def read_plain_mask(path: Path) -> tuple[NDArray[Any], Palette | None]:
+    with photo.opened(path) as image:
+        _require_lossless(image.format in ("JPEG", "MPO"), path)
+        palette = None
+        if image.mode == "P":
+            palette = np.array(image.getpalette(), np.uint8).reshape(-1, 3)
+        plain = {"1": "L", "LA": "RGBA", "PA": "RGBA"}.get(image.mode)
+        return np.asarray(image.convert(plain) if plain else image), palette
+
+
+def _require_lossless(is_jpeg: bool, path: Path) -> None:
+    if is_jpeg:
+        raise InputError(f"{path} is a JPEG, which blurs a mask's values. Export it again as PNG.")
+
+
+def _same_grid(one: Grid, other: Grid) -> bool:
+    if one.shape != other.shape or one.crs != other.crs:
+        return False
+    assert one.transform is not None
+    assert other.transform is not None
+    corners = np.array([[0, one.width, 0], [0, 0, one.height]])
+    return np.allclose(~other.transform @ one.transform @ tuple(corners), corners, atol=0.01)
+
+
+def _read_nearest(raster: DatasetReader, grid: Grid, window: Window) -> NDArray[Any]:
+    rows = nearest(window.top, window.bottom, grid.height, raster.height)
+    cols = nearest(window.left, window.right, grid.width, raster.width)
+    values = raster.read(window=((rows[0], rows[-1] + 1), (cols[0], cols[-1] + 1)))
+    if grid.shape == raster.shape:
+        return values
+    return values.take(rows - rows[0], axis=1).take(cols - cols[0], axis=2)
+
+
+def _palette_of(raster: DatasetReader) -> Palette | None:
+    if raster.colorinterp[0] != ColorInterp.palette:
+        return None
+    return np.array([colour[:3] for colour in raster.colormap(1).values()], np.uint8)
+
+
+def find_masks(files: Sequence[Path], root: Path) -> Found:
+    """Pair `images/x.jpg` with `masks/x.png` at any depth, and `x.jpg` with `x_mask.png`."""
+    images: dict[tuple[str, ...], list[Path]] = defaultdict(list)
+    masks = []
+    for path in filter(is_image, files):
+        *folders, _ = (part.casefold() for part in path.relative_to(root).parts)
+        kinds = [i for i, name in enumerate(folders) if name in IMAGE_FOLDERS | MASK_FOLDERS]
+        in_masks = bool(kinds) and folders.pop(kinds[-1]) in MASK_FOLDERS
+        stem = path.stem.casefold()
+        if in_masks or MASK_ENDING.search(stem):
+            masks.append((path, [(*folders, stem), (*folders, MASK_ENDING.sub("", stem))]))
+        else:
+            images[*folders, stem].append(path)
+
+    found = Found()
+    paired: dict[Path, Path] = {}
+    for mask, keys in masks:
+        found.used.add(mask)
+        matches = next((images[key] for key in keys if key in images), [])
+        if not matches:
+            found.skipped.append((mask, "no image has this mask's name"))
+            continue
+        if len(matches) > 1 or matches[0] in paired:
+            one, other = matches[:2] if len(matches) > 1 else (paired[matches[0]], mask)
+            raise InputError(
+                f"{one} and {other} have the same name, so it is unclear which belongs to "
+                f"{mask if len(matches) > 1 else matches[0]}. Remove or rename one."
+            )
+        paired[matches[0]] = mask
+        found.samples.append(Sample(Source(matches[0]), Mask(mask)))
+    return found

@@ -1,0 +1,88 @@
+"""A labelled image, whatever form its labels came in."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from greenup.core.errors import InputError, choices
+from greenup.core.legend import Legend
+from greenup.core.metrics import Classes
+from greenup.imagery.grid import Grid, Window, nearest
+from greenup.imagery.sources import Source
+
+Side = Literal["train", "validation", "test"]
+
+
+class Labels(ABC):
+    """The labels of one image, as class ids with NODATA for pixels to ignore."""
+
+    path: Path
+    names: Sequence[str] = ()  # the classes that it names itself; masks name none
+
+    @abstractmethod
+    def read(self, legend: Legend, image: Grid, grid: Grid, window: Window) -> Classes:
+        """A window of `grid`, which covers the same ground as `image` at any resolution."""
+
+    def extent(self, image: Grid, grid: Grid) -> Window:
+        """A window of `grid` outside which nothing is labelled."""
+        return grid.window
+
+    def class_id(self, name: str, legend: Legend) -> int:
+        if (index := legend.find(name)) is None:
+            raise InputError(
+                f"{self.path} uses the class '{name}', which the legend lacks. "
+                f"{choices(name, legend.names)} Otherwise add it to the legend."
+            )
+        return index
+
+    def require_size(self, shape: Sequence[int], image: Grid) -> None:
+        if tuple(shape) != image.shape:
+            raise InputError(
+                f"{self.path} is for {shape[1]} × {shape[0]} px, but its image is "
+                f"{image.width} × {image.height} px. Export the labels at the image's size."
+            )
+
+
+class WholeLabels(Labels):
+    """Labels that are decoded for the whole image at once."""
+
+    @abstractmethod
+    def decode(self, legend: Legend, image: Grid) -> Classes: ...
+
+    def read(self, legend: Legend, image: Grid, grid: Grid, window: Window) -> Classes:
+        classes = self.decode(legend, image)
+        self.require_size(classes.shape, image)
+        return on_grid(classes, grid, window)
+
+
+def on_grid(classes: Classes, grid: Grid, window: Window) -> Classes:
+    """Classes that cover all of `grid` at their own size, by nearest neighbour."""
+    if classes.shape == grid.shape:
+        return classes[window.index]
+    rows = nearest(window.top, window.bottom, grid.height, classes.shape[0])
+    return classes[rows].take(nearest(window.left, window.right, grid.width, classes.shape[1]), 1)
+
+
+@dataclass(frozen=True)
+class Sample:
+    source: Source
+    labels: Labels
+    side: Side | None = None  # where the data come with their own split
+
+    def truth(
+        self, legend: Legend, grid: Grid | None = None, window: Window | None = None
+    ) -> Classes:
+        grid = grid or self.source.grid
+        return self.labels.read(legend, self.source.grid, grid, window or grid.window)
+
+
+@dataclass
+class Found:
+    """What a reader of one format made of some files."""
+
+    samples: list[Sample] = field(default_factory=list)
+    skipped: list[tuple[Path, str]] = field(default_factory=list)  # with the reason
+    legend: Legend | None = None  # where the format fixes the classes
+    used: set[Path] = field(default_factory=set)  # files that no other reader should take

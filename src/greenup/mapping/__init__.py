@@ -1,0 +1,1 @@
+"""Tile, blend and write."""

@@ -1,0 +1,125 @@
+"""Map files: a styled Cloud Optimized GeoTIFF, or a palette PNG for a plain image."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from xml.etree.ElementTree import Element, ElementTree, SubElement
+
+import rasterio.shutil
+from PIL import Image, PngImagePlugin
+from rasterio.errors import NotGeoreferencedWarning
+from rasterio.io import MemoryFile
+
+from greenup.core.errors import InputError, cause
+from greenup.core.legend import NODATA, Legend, rgb
+from greenup.core.metrics import Classes
+from greenup.core.threads import ignoring
+from greenup.imagery.gdal import GDAL_ERRORS, gdal_settings, open_raster
+from greenup.imagery.grid import Grid, Window
+from greenup.imagery.photo import MAX_PIXELS
+
+FORMAT_VERSION = 1
+FORMAT_TAG, LEGEND_TAG, DATE_TAG = "GREENUP_FORMAT_VERSION", "GREENUP_LEGEND", "GREENUP_DATE"
+MODEL_TAG, METHOD_TAG, JOB_TAG = "GREENUP_MODEL", "GREENUP_METHOD", "GREENUP_JOB"
+NOTES_TAG = "GREENUP_NOTES"
+BLOCK_PX = 512
+
+Tags = Mapping[str, str]
+
+
+def map_suffix(grid: Grid) -> str:
+    return ".png" if grid.transform is None and grid.height * grid.width <= MAX_PIXELS else ".tif"
+
+
+def read_tags(path: Path) -> dict[str, str]:
+    """A raster's metadata, or nothing if there is no such raster."""
+    try:
+        with open_raster(path) as raster:
+            return raster.tags()
+    except InputError:
+        return {}
+
+
+def _all_tags(tags: Tags, legend: Legend) -> Tags:
+    return {**tags, FORMAT_TAG: str(FORMAT_VERSION), LEGEND_TAG: json.dumps(legend.classes)}
+
+
+def write_png(path: Path, classes: Classes, legend: Legend, tags: Tags) -> None:
+    image, text = Image.fromarray(classes), PngImagePlugin.PngInfo()
+    image.putpalette(legend.palette().tobytes())
+    for key, value in _all_tags(tags, legend).items():
+        text.add_text(key, value)
+    image.save(path, "PNG", transparency=NODATA, pnginfo=text, compress_level=1)
+
+
+def encode_part(classes: Classes) -> bytes:
+    """Some rows of a map as a TIFF, compressed for speed, for `write_cog` to join."""
+    height, width = classes.shape
+    with gdal_settings(), MemoryFile() as file:
+        with ignoring(NotGeoreferencedWarning):
+            part = file.open(
+                driver="GTiff",
+                height=height,
+                width=width,
+                count=1,
+                dtype="uint8",
+                tiled=True,
+                blockxsize=BLOCK_PX,
+                blockysize=BLOCK_PX,
+                compress="zstd",
+                zstd_level=1,
+            )
+        with part:
+            part.write(classes[None])
+        return file.read()
+
+
+def write_cog(
+    path: Path, parts: Sequence[tuple[Window, Path]], grid: Grid, legend: Legend, tags: Tags
+) -> None:
+    """Join parts into a map. Beside it goes the file in which QGIS looks for class names."""
+    joined = path.with_name("parts.vrt")
+    ElementTree(_vrt(parts, grid, legend, _all_tags(tags, legend))).write(joined, encoding="utf-8")
+    # Nearest overviews keep each class's share; the mode would erase small classes.
+    options = {"compress": "deflate", "level": 1, "resampling": "nearest", "bigtiff": "if_safer"}
+    try:
+        with gdal_settings(), ignoring(NotGeoreferencedWarning):
+            rasterio.shutil.copy(joined, path, driver="COG", blocksize=BLOCK_PX, **options)
+            with rasterio.open(path) as raster:  # a full disk can cut the end off unreported
+                raster.read(window=((grid.height - 1, grid.height), (grid.width - 1, grid.width)))
+    except (*GDAL_ERRORS, SystemError) as error:
+        raise OSError(cause(error)) from None
+    joined.unlink()
+    sidecar = Element("PAMDataset")
+    names = SubElement(SubElement(sidecar, "PAMRasterBand", band="1"), "CategoryNames")
+    for name in legend.names:
+        SubElement(names, "Category").text = name
+    ElementTree(sidecar).write(f"{path}.aux.xml", encoding="utf-8")
+
+
+def _vrt(parts: Sequence[tuple[Window, Path]], grid: Grid, legend: Legend, tags: Tags) -> Element:
+    root = Element("VRTDataset", rasterXSize=str(grid.width), rasterYSize=str(grid.height))
+    if grid.crs:
+        SubElement(root, "SRS").text = grid.crs.to_wkt()
+    if grid.transform:
+        SubElement(root, "GeoTransform").text = ",".join(map(str, grid.transform.to_gdal()))
+    metadata = SubElement(root, "Metadata")
+    for key, value in tags.items():
+        SubElement(metadata, "MDI", key=key).text = value
+    band = SubElement(root, "VRTRasterBand", dataType="Byte", band="1")
+    for key, value in (
+        ("Description", "class"),
+        ("NoDataValue", str(NODATA)),
+        ("ColorInterp", "Palette"),
+    ):
+        SubElement(band, key).text = value
+    table = SubElement(band, "ColorTable")
+    for red, green, blue in map(rgb, legend.classes.values()):
+        SubElement(table, "Entry", c1=str(red), c2=str(green), c3=str(blue), c4="255")
+    for window, file in parts:
+        source = SubElement(band, "SimpleSource")
+        SubElement(source, "SourceFilename").text = str(file.absolute())
+        size = {"xOff": "0", "xSize": str(window.shape[1]), "ySize": str(window.shape[0])}
+        SubElement(source, "SrcRect", size, yOff="0")
+        SubElement(source, "DstRect", size, yOff=str(window.top))
+    return root

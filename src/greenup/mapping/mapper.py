@@ -1,0 +1,132 @@
+"""From a scene to classes. `predict` writes what comes out of here, and `evaluate` scores it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from greenup.core.card import Card
+from greenup.core.errors import InputError
+from greenup.core.legend import NODATA, Legend
+from greenup.core.metrics import Classes
+from greenup.core.threads import prefetch
+from greenup.imagery.grid import Grid, Window
+from greenup.imagery.resample import resampled
+from greenup.imagery.scene import Scene, Valid
+from greenup.mapping.blend import Blender
+from greenup.mapping.tiling import Tiling, round_up
+from greenup.mapping.upsample import Between, upsample_argmax
+from greenup.runtime.base import Runtime
+
+MAX_ENLARGEMENT = 32
+MIN_WHOLE_PX, MAX_WHOLE_PIXELS = 64, 4096 * 4096
+
+Strips = Generator[Classes, None, None]
+
+
+def map_grid(grid: Grid, resolution_m: float | None, path: Path) -> Grid:
+    """The grid of the map of an image."""
+    if resolution_m is None or (own_m := grid.resolution_m()) is None:
+        return grid
+    if own_m > MAX_ENLARGEMENT * resolution_m:
+        raise InputError(
+            f"{path} has pixels of {own_m:g} m, far too coarse to map at {resolution_m:g} m. "
+            f"Use a model trained on such imagery, or add --resolution {own_m:g}."
+        )
+    return grid.at_resolution(resolution_m)
+
+
+def blank_out(classes: Classes, valid: Valid) -> Classes:
+    if not valid.all():
+        np.copyto(classes, NODATA, where=~valid)
+    return classes
+
+
+class Mapper(ABC):
+    legend: Legend
+    model: str  # its name and checksum
+    method: str  # the tiles and the precision
+    resolution_m: float | None  # for georeferenced imagery; None maps pixel for pixel
+
+    def grid(self, grid: Grid, path: Path) -> Grid:
+        return map_grid(grid, self.resolution_m, path)
+
+    @abstractmethod
+    def strips(self, scene: Scene, window: Window) -> Strips:
+        """The classes in a window of the map's grid, as strips from top to bottom."""
+
+    def classes(self, scene: Scene, window: Window | None = None) -> Classes:
+        window = window or self.grid(scene.grid, scene.path).window
+        return np.concatenate(list(self.strips(scene, window)))
+
+
+@dataclass
+class NetworkMapper(Mapper):
+    """Without a `tiling`, each image goes through the network in one pass."""
+
+    card: Card
+    runtime: Runtime
+    tiling: Tiling | None
+    resolution_m: float | None
+    model: str = ""
+
+    def __post_init__(self) -> None:
+        self.legend = self.card.legend
+        tiles = self.tiling or "one pass"
+        self.method = f"{tiles}, {self.runtime.description}"
+
+    def strips(self, scene: Scene, window: Window) -> Strips:
+        grid = seen = self.grid(scene.grid, scene.path)  # the map's grid, and the network's
+        at_ground_scale = self.resolution_m is not None and grid.crs is not None
+        if self.card.resize and not at_ground_scale:
+            seen = grid.resized(*self.card.resize.apply(*grid.shape))
+        view, mapped = resampled(scene, seen), resampled(scene, grid)
+        if self.tiling is None:
+            return self._whole(view, mapped, window)
+        return prefetch(self._tiled(view, mapped, window, self.tiling))
+
+    def _tiled(self, view: Scene, mapped: Scene, window: Window, tiling: Tiling) -> Strips:
+        stride = self.card.stride_px
+        blender = Blender(view, self.runtime, tiling, stride, len(self.legend))
+        down, across = np.divide(view.grid.shape, mapped.grid.shape) / stride
+        rows = Between.of(window.top, window.bottom, down, blender.down.cells)
+        cols = Between.of(window.left, window.right, across, blender.across.cells)
+        cells = Window(rows.cell[0], rows.cell[-1] + 2, cols.cell[0], cols.cell[-1] + 2)
+        done, before = 0, None
+        for band in blender.bands(cells):
+            logits, valid, top = band.logits, band.valid, band.top
+            if before is not None:  # pixels between two bands need a row of cells from each
+                logits = np.concatenate([before.logits[-1:], logits])
+                valid, top = np.concatenate([before.valid[-stride:], valid]), top - 1
+            before = band
+            ready = int(np.searchsorted(rows.cell, top + len(logits) - 1))
+            if ready == done:
+                continue
+            strip = window.rows(window.top + done, window.top + ready)
+            if view.grid == mapped.grid:
+                valid = valid[strip.within(Window(top * stride, 0, band.left * stride, 0))]
+            else:
+                valid = mapped.read(strip).valid
+            between = rows.part(done, ready, top), cols.part(0, len(cols.cell), band.left)
+            yield blank_out(upsample_argmax(logits, *between), valid)
+            done = ready
+
+    def _whole(self, view: Scene, mapped: Scene, window: Window) -> Strips:
+        height, width = view.grid.shape
+        if height * width > MAX_WHOLE_PIXELS:
+            raise InputError(
+                f"{view.path} has more than {MAX_WHOLE_PIXELS // 10**6} megapixels, too many for "
+                "one pass. Leave out --whole, and it is mapped in tiles."
+            )
+        # The papers' networks take any size. Most others must be able to halve it five times.
+        multiple = 32 if self.card.network.is_custom else 1
+        padded = [round_up(max(side, MIN_WHOLE_PX), multiple) for side in (height, width)]
+        margins = (0, padded[0] - height), (0, padded[1] - width), (0, 0)
+        image = np.pad(view.read(view.grid.window).filled(), margins, mode="symmetric")
+        logits = np.ascontiguousarray(next(self.runtime.submit([image])).transpose(1, 2, 0))
+        down, across = np.divide(view.grid.shape, mapped.grid.shape) * logits.shape[:2] / padded
+        rows = Between.of(window.top, window.bottom, down, logits.shape[0])
+        cols = Between.of(window.left, window.right, across, logits.shape[1])
+        yield blank_out(upsample_argmax(logits, rows, cols), mapped.read(window).valid)

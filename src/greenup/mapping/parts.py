@@ -1,0 +1,103 @@
+"""A map in the making: bands of rows on disk, so that work can stop, go on, or be shared."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from greenup.core.errors import InputError, OutputError
+from greenup.core.legend import Legend
+from greenup.core.metrics import Classes
+from greenup.core.outputs import making, writing
+from greenup.imagery.grid import Grid, Window
+from greenup.mapping.mapfile import BLOCK_PX, Tags, encode_part, write_cog
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Each part is written whole or not at all, so whatever is on disk can be trusted."""
+
+    out: Path
+    grid: Grid
+    job: str  # parts that another job left are never used
+
+    @property
+    def folder(self) -> Path:
+        return self.out.with_name(f".{self.out.name}.unfinished")
+
+    def _file(self, window: Window) -> Path:
+        return self.folder / f"{self.job}-{window.top}.part"
+
+    def _all(self) -> list[Window]:
+        return self.grid.window.blocks(BLOCK_PX, self.grid.width)
+
+    def missing(self, most_rows: int | None = None) -> list[Window]:
+        """The stretches still to map, each of at most `most_rows`."""
+        stretches: list[Window] = []
+        for part in self._all():
+            if self._file(part).exists():
+                continue
+            last = stretches[-1] if stretches else None
+            if last and last.bottom == part.top and last.shape[0] < (most_rows or self.grid.height):
+                part = self.grid.window.rows(stretches.pop().top, part.bottom)
+            stretches.append(part)
+        return stretches
+
+    def save(self, stretch: Window, strips: Iterable[Classes]) -> Iterator[int]:
+        """Store the strips of one stretch. Yields the number of rows in each finished part."""
+        parts, held = stretch.blocks(BLOCK_PX, self.grid.width), []
+        for strip in strips:
+            held.append(strip)
+            while parts and sum(map(len, held)) >= (height := parts[0].shape[0]):
+                rows = held[0] if len(held) == 1 else np.concatenate(held)
+                with writing(self.out):
+                    scratch = self.folder / uuid4().hex
+                    scratch.write_bytes(encode_part(rows[:height]))
+                    scratch.replace(self._file(parts.pop(0)))
+                held = [rows[height:]] if len(rows) > height else []
+                yield height
+
+    def join(self, legend: Legend, tags: Tags) -> None:
+        draft = self.folder / "map.tif"
+        with writing(self.out):
+            parts = [(window, self._file(window)) for window in self._all()]
+            write_cog(draft, parts, self.grid, legend, tags)
+            Path(f"{self.out}.ovr").unlink(missing_ok=True)  # it would show the map replaced
+            Path(f"{draft}.aux.xml").replace(f"{self.out}.aux.xml")
+            draft.replace(self.out)
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Hold the parts against other runs. They are kept only if the same job could go on."""
+        lock = FileLock(self.folder / "lock")
+        with writing(self.out), making(self.folder):
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                raise InputError(
+                    f"{self.out} is being written by another greenup. "
+                    "Wait for it, or choose another --out."
+                ) from None
+            keep = False
+            try:
+                self._sweep()
+                yield
+            except BaseException as error:
+                bad_input = isinstance(error, InputError) and not isinstance(error, OutputError)
+                keep = not bad_input and any(self.folder.glob("*.part"))
+                raise
+            finally:
+                self._sweep()
+                lock.release()
+                if not keep:
+                    shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _sweep(self) -> None:
+        for file in self.folder.iterdir():
+            if file.name != "lock" and not file.match(f"{self.job}-*.part"):
+                file.unlink(missing_ok=True)

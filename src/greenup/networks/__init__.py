@@ -1,0 +1,1 @@
+"""The networks, one block to a file. Importing them needs only torch and timm."""

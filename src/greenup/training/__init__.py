@@ -1,0 +1,1 @@
+"""Recipes, sampling, the loop and export."""

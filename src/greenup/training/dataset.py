@@ -1,0 +1,159 @@
+"""From labelled images to what a run trains and validates on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from greenup.core.card import Split
+from greenup.core.errors import InputError
+from greenup.core.legend import Legend
+from greenup.core.metrics import Counts, count_values
+from greenup.core.progress import Progress
+from greenup.core.threads import in_threads
+from greenup.imagery.grid import Grid
+from greenup.labels.labelset import require_not_binary
+from greenup.labels.sample import Sample
+from greenup.training.pieces import Piece, cut, plan_resize, usual_resolution_m
+from greenup.training.recipe import Recipe
+from greenup.training.split import on_same_ground, split
+from greenup.training.store import Store
+
+
+@dataclass(frozen=True)
+class Dataset:
+    store: Store
+    resolution_m: float | None
+    train: list[Piece]
+    validation: list[Piece]
+    counts: dict[Piece, Counts]  # labelled pixels per class
+
+    @property
+    def legend(self) -> Legend:
+        return self.store.legend
+
+    def seen_by(self, recipe: Recipe) -> "Dataset":
+        """The same split, at the scale that another recipe trains at."""
+        resize = plan_resize([piece.sample for piece in self.train], recipe.data.resize)
+        store = Store(self.legend, resize, recipe.data.cache_gb)
+        same = (store.resize, store.budget_bytes) == (self.store.resize, self.store.budget_bytes)
+        return self if same else replace(self, store=store)
+
+    def record(self) -> Split:
+        return Split(
+            train=[piece.record() for piece in self.train],
+            validation=[piece.record() for piece in self.validation],
+        )
+
+    def pixels(self, pieces: Sequence[Piece]) -> Counts:
+        return np.sum([self.counts[piece] for piece in pieces], axis=0)
+
+    def show(self, progress: Progress) -> None:
+        train, validation = self.pixels(self.train), self.pixels(self.validation)
+        rows = zip(self.legend.names, train, train / train.sum(), validation, strict=True)
+        progress.table(
+            ("Class", "Training pixels", "Share", "Validation pixels"),
+            [(name, f"{one:,}", f"{share:.1%}", f"{other:,}") for name, one, share, other in rows],
+        )
+        unit = "images" if all(piece.is_whole for piece in self.train) else "images or blocks"
+        progress.say(f"Training on {len(self.train)} {unit}, validating on {len(self.validation)}.")
+        if absent := [self.legend.names[index] for index in np.flatnonzero(train == 0)]:
+            progress.say(f"With no training pixels, the model cannot learn: {', '.join(absent)}.")
+
+
+def prepare(
+    samples: Sequence[Sample],
+    validation: Sequence[Sample] | None,
+    legend: Legend,
+    recipe: Recipe,
+    progress: Progress,
+) -> Dataset:
+    """Read every label once, so that a bad one stops the run before it starts."""
+    samples = [s for s in samples if s.side != "test"] or samples
+    if validation is None and recipe.validation.split == "auto":
+        own = [sample for sample in samples if sample.side == "validation"]
+        validation = own if 0 < len(own) < len(samples) else None
+    given = {id(sample) for sample in validation or ()}
+    samples = [sample for sample in samples if id(sample) not in given]
+    everything = [*samples, *(validation or ())]
+    with progress.task("Opening images") as update:
+        for done, _ in enumerate(
+            in_threads(lambda s: (s.source.grid, s.source.checksum), everything)
+        ):
+            update((done + 1) / len(everything))
+
+    resolution_m = usual_resolution_m(samples)
+    resolution_m = resolution_m and (recipe.data.resolution_m or resolution_m)
+    store = Store(legend, plan_resize(samples, recipe.data.resize), recipe.data.cache_gb)
+    alone = validation is None and _one_place(samples)
+    pieces = [piece for sample in everything for piece in cut(sample, legend, resolution_m, alone)]
+    histograms = _count(pieces, store, progress)
+    require_not_binary(everything, np.sum(histograms, axis=0), legend)
+    counts = {
+        piece: histogram[: len(legend)]
+        for piece, histogram in zip(pieces, histograms, strict=True)
+        if histogram[: len(legend)].any()
+    }
+    train = [piece for piece in counts if id(piece.sample) not in given]
+    kept_out = [piece for piece in counts if id(piece.sample) in given]
+    for side, origin in ((train, samples), (kept_out, validation)):
+        if origin and not side:
+            raise InputError(
+                f"{origin[0].labels.path} and the rest hold no labelled pixel on ground with data. "
+                "Check the legend's `ignore` colours, and that the labels lie on the imagery."
+            )
+    if validation is None:
+        train, kept_out = split({piece: counts[piece] for piece in train}, recipe.validation)
+    train = _without_leaks(train, kept_out, validation is None, progress)
+    return Dataset(store, resolution_m, train, kept_out, counts)
+
+
+def _one_place(samples: Sequence[Sample]) -> bool:
+    """Whether these are all one image, or flights over one site."""
+    first = samples[0].source
+    overlaps = on_same_ground([sample.source.grid for sample in samples], [first.grid])
+    return all(overlaps) or all(sample.source.checksum == first.checksum for sample in samples)
+
+
+def _count(pieces: Sequence[Piece], store: Store, progress: Progress) -> list[Counts]:
+    """A set that fits in memory is decoded now. Of a larger one, only the labels are."""
+    fits = store.fits(pieces)
+
+    def histogram(piece: Piece) -> Counts:
+        if fits:
+            truth = store[piece].truth
+            if store.resize is None:
+                return count_values(truth, 256)
+        return count_values(piece.sample.truth(store.legend, piece.grid, piece.window), 256)
+
+    histograms = []
+    with progress.task("Reading labels") as update:
+        for counted in in_threads(histogram, pieces):
+            histograms.append(counted)
+            update(len(histograms) / len(pieces))
+    return histograms
+
+
+def _without_leaks(
+    train: list[Piece], kept_out: list[Piece], by_ground: bool, progress: Progress
+) -> list[Piece]:
+    """Drop copies of validation images and, in a split of our own, other flights' views of them."""
+
+    def ground(pieces: list[Piece]) -> list[Grid]:
+        return [piece.grid.part(piece.window) for piece in pieces]
+
+    copies = {piece.sample.source.checksum for piece in kept_out if piece.is_whole}
+    shared = on_same_ground(ground(train), ground(kept_out) if by_ground else [])
+    clean = [
+        piece
+        for piece, leaks in zip(train, shared, strict=True)
+        if not leaks and piece.sample.source.checksum not in copies
+    ]
+    if not clean:
+        raise InputError(
+            f"{train[0].sample.source.path} and all the other training images also show the "
+            "validation ground. Give --val other images, or label more ground."
+        )
+    if dropped := len(train) - len(clean):
+        progress.say(f"Left out {dropped} images or blocks that also show the validation ground.")
+    return clean

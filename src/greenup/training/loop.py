@@ -1,0 +1,180 @@
+"""The training loop."""
+
+import math
+import time
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+
+from greenup.core.card import Card
+from greenup.core.errors import InputError
+from greenup.core.metrics import Scores, confusion
+from greenup.core.progress import Progress
+from greenup.mapping.mapper import NetworkMapper
+from greenup.mapping.tiling import Tiling
+from greenup.networks.segmenter import Segmenter
+from greenup.runtime.pytorch import TorchRuntime
+from greenup.training.checkpoint import Run, Weights, copy_weights, load_checkpoint, save_checkpoint
+from greenup.training.dataset import Dataset
+from greenup.training.loss import loss_of
+from greenup.training.optimiser import build_optimiser, freeze
+from greenup.training.recipe import Recipe
+from greenup.training.sampler import Batch, Sampler
+from greenup.training.schedule import Clock
+from greenup.training.scoring import map_piece
+from greenup.training.start import SCRATCH
+
+CHECKPOINT_SECONDS = 60
+VALIDATION_SHARE = 0.04  # of a timed run, the most that goes on validating before its end
+HISTORY_ROWS = 200
+
+
+@dataclass
+class Trainer:
+    segmenter: Segmenter
+    card: Card
+    dataset: Dataset
+    recipe: Recipe
+    seed: int
+    accelerator: Accelerator
+    checkpoint: Path
+    progress: Progress
+
+    def __post_init__(self) -> None:
+        if self.recipe.data.batch % self.accelerator.num_processes:
+            raise InputError(
+                f"A batch of {self.recipe.data.batch} cannot be shared by "
+                f"{self.accelerator.num_processes} devices. Set a multiple of that in the recipe."
+            )
+        pretrained = self.card.initial_weights != SCRATCH and not self.card.network.is_custom
+        self.frozen = freeze(self.segmenter, self.recipe.optimiser.frozen_levels * pretrained)
+        self.segmenter.eval().to(self.accelerator.device).to(memory_format=torch.channels_last)
+        self.optimiser = build_optimiser(self.segmenter, self.recipe.optimiser)
+        self.sampler = Sampler(self.dataset, self.recipe.data, self.seed)
+        self.clock = Clock(self.recipe.schedule, self.sampler.steps_per_epoch)
+        self.best: Weights = {}
+
+    def resume(self, identity: str) -> Run:
+        run, self.best = load_checkpoint(self.checkpoint, identity, self.segmenter, self.optimiser)
+        if self.accelerator.scaler and run.loss_scale:
+            self.accelerator.scaler.load_state_dict(run.loss_scale)
+        return run
+
+    def fit(self, run: Run, stop: Event) -> bool:
+        """Train to the end of the schedule or until `stop` is set, leaving the best weights in
+        `best`. Returns whether the schedule was finished."""
+        accelerator, rounds = self.accelerator, self.recipe.validation.rounds
+        model, optimiser = accelerator.prepare(self.segmenter, self.optimiser)
+        batches = self.sampler.batches(
+            run.step, accelerator.process_index, accelerator.num_processes
+        )
+        started, saved_at = time.perf_counter() - run.seconds, run.seconds
+        losses: list[torch.Tensor] = []
+        done, stopping = self.clock.done(run.step, run.seconds), False
+        with closing(batches), self.progress.task("Training") as update:
+            while done < 1 and not stopping:
+                losses.append(self._step(model, optimiser, next(batches), run))
+                run.step += 1
+                run.seconds, stopping = self._agree(time.perf_counter() - started, stop.is_set())
+                before, done = done, self.clock.done(run.step, run.seconds)
+                update(min(done, 1))
+                due = done < 1 and int(done * rounds) > run.rounds
+                if due or stopping or int(done * HISTORY_ROWS) > int(before * HISTORY_ROWS):
+                    self._log(run, losses)
+                if due:
+                    run.rounds = int(done * rounds)
+                    if self._can_afford_validation(run):
+                        self._validate(run)
+                if done < 1 and (stopping or run.seconds - saved_at > CHECKPOINT_SECONDS):
+                    self._save(run)
+                    saved_at = run.seconds
+        if done < 1:
+            self.progress.say("Stopping: the best weights so far become the model.")
+        self._validate(run)
+        return done >= 1
+
+    def _step(
+        self, model: torch.nn.Module, optimiser: torch.optim.Optimizer, batch: Batch, run: Run
+    ) -> torch.Tensor:
+        # Seeding each step afresh means that a checkpoint needs no random state.
+        entropy = [self.seed, run.step, self.accelerator.process_index]
+        torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
+        factor = self.clock.rate_factor(run.step, run.seconds)
+        for group in optimiser.param_groups:
+            group["lr"] = group["peak_lr"] * factor
+        pixels, truth = (torch.from_numpy(part).to(self.accelerator.device) for part in batch)
+        if not self.segmenter.training:
+            model.train()
+            for module in self.frozen:
+                module.eval()
+        settings = self.recipe.optimiser
+        loss = loss_of(model(pixels), truth, settings.dice, settings.coarse_loss)
+        self.accelerator.backward(loss)
+        optimiser.step()
+        optimiser.zero_grad()
+        return loss.detach()
+
+    def _agree(self, seconds: float, stopping: bool) -> tuple[float, bool]:
+        """All devices must keep one time, and stop at one step."""
+        if self.accelerator.num_processes == 1:
+            return seconds, stopping
+        own = torch.tensor([seconds, stopping], device=self.accelerator.device)
+        mean = self.accelerator.reduce(own, "mean")
+        return float(mean[0]), bool(mean[1] > 0)
+
+    def _log(self, run: Run, losses: list[torch.Tensor]) -> None:
+        loss = float(self.accelerator.reduce(torch.stack(losses).mean(), "mean"))
+        losses.clear()
+        if not math.isfinite(loss):
+            raise InputError(
+                f"Training diverged at step {run.step}: the loss is {loss}. "
+                'Lower the rates in the recipe, or set its precision to "float32".'
+            )
+        rate = max(group["lr"] for group in self.optimiser.param_groups)
+        run.history.append({"step": run.step, "seconds": run.seconds, "rate": rate, "loss": loss})
+
+    def _can_afford_validation(self, run: Run) -> bool:
+        if not self.clock.is_timed:
+            return True
+        settings, store = self.recipe.data, self.dataset.store
+        trained_px = run.step * settings.batch * settings.crop_px**2
+        tiled_px = sum(max(store.pixels(p), self.card.tile_px**2) for p in self.dataset.validation)
+        seconds = run.seconds * tiled_px / trained_px / 2  # a mapped pixel costs half a trained one
+        validated = sum("miou" in row for row in run.history)
+        return (validated + 1) * seconds <= VALIDATION_SHARE * 60 * self.recipe.schedule.minutes
+
+    def _validate(self, run: Run) -> None:
+        accelerator, legend = self.accelerator, self.card.legend
+        if accelerator.num_processes > 1:  # each has moved its BatchNorm statistics its own way
+            for buffer in self.segmenter.buffers():
+                torch.distributed.broadcast(buffer, 0)
+        runtime = TorchRuntime(self.segmenter.eval())
+        mapper = NetworkMapper(
+            self.card, runtime, Tiling.checked(self.card.tile_px), self.card.resolution_m
+        )
+        counts = np.zeros((len(legend), len(legend) + 1), np.int64)
+        for piece in self.dataset.validation[
+            accelerator.process_index :: accelerator.num_processes
+        ]:
+            scored = map_piece(piece, legend, mapper, self.card.score_crop_px)
+            counts += confusion(scored.truth, scored.predicted, len(legend))
+        summed = accelerator.reduce(torch.from_numpy(counts).to(accelerator.device), "sum")
+        scores = Scores.from_confusion(summed.cpu().numpy().astype(np.int64), legend.names)
+        row = run.history[-1]
+        row["miou"] = scores.miou
+        self.progress.say(
+            f"Step {run.step}: loss {row['loss']:.3f}, validation mIoU {scores.miou:.3f}"
+        )
+        if run.best_scores is None or scores.miou >= run.best_scores["miou"]:
+            run.best_scores, run.best_step = scores.to_dict(), run.step
+            self.best = copy_weights(self.segmenter)
+
+    def _save(self, run: Run) -> None:
+        if self.accelerator.is_main_process:
+            run.loss_scale = self.accelerator.scaler.state_dict() if self.accelerator.scaler else {}
+            save_checkpoint(self.checkpoint, run, self.segmenter, self.best, self.optimiser)

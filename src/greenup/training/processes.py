@@ -1,0 +1,82 @@
+"""The devices that train: one, or several that Accelerate started."""
+
+import ctypes
+import platform
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate.state import AcceleratorState
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX = -1, -3, -4  # glibc's mallopt
+
+
+@contextmanager
+def memory_reused() -> Iterator[None]:
+    """Keep freed memory for the next step.
+
+    glibc hands every large tensor back to the system, and then takes a page fault for each 4 kB
+    of the next one. That is a third or more of a training step on a CPU.
+    """
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(M_MMAP_MAX, 0)
+    libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+    try:
+        yield
+    finally:  # the values that glibc settles on by itself in a program with large arrays
+        libc.mallopt(M_MMAP_MAX, 65536)
+        libc.mallopt(M_MMAP_THRESHOLD, 2**25)
+        libc.mallopt(M_TRIM_THRESHOLD, 2**26)
+        libc.malloc_trim(0)
+
+
+@contextmanager
+def accelerated(device: str, precision: str, repeatable: bool) -> Iterator[Accelerator]:
+    """Everything global that this sets is put back afterwards."""
+    AcceleratorState._reset_state(reset_partial_state=True)  # it remembers the last run's choices
+    if ":" in device:
+        torch.cuda.set_device(device)
+    accelerator = Accelerator(
+        cpu=device == "cpu",
+        mixed_precision=precision,
+        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
+    )
+    on_gpu = device != "cpu"
+    was_deterministic = torch.are_deterministic_algorithms_enabled()
+    filled = torch.utils.deterministic.fill_uninitialized_memory  # type: ignore[attr-defined]
+    try:
+        if on_gpu and repeatable:
+            torch.use_deterministic_algorithms(True)
+            torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+        with torch.random.fork_rng(devices=[accelerator.device] if on_gpu else []), memory_reused():
+            yield accelerator
+    finally:
+        torch.use_deterministic_algorithms(was_deterministic)
+        torch.utils.deterministic.fill_uninitialized_memory = filled  # type: ignore[attr-defined]
+        AcceleratorState._reset_state(reset_partial_state=True)
+
+
+@contextmanager
+def polite_interrupt() -> Iterator[threading.Event]:
+    """The first Ctrl-C sets the event, so that the work can end in good order. The second aborts."""
+    asked = threading.Event()
+    if threading.current_thread() is not threading.main_thread():
+        yield asked
+        return
+
+    def handle(number: int, frame: object) -> None:
+        if asked.is_set():
+            raise KeyboardInterrupt
+        asked.set()
+
+    before = signal.signal(signal.SIGINT, handle)
+    try:
+        yield asked
+    finally:
+        signal.signal(signal.SIGINT, before)

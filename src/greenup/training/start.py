@@ -1,0 +1,99 @@
+"""Building the network that a run starts from, with its initial weights."""
+
+from pathlib import Path
+
+import timm
+
+from greenup.core.architecture import Architecture
+from greenup.core.card import CARD, WEIGHTS, Model, Origin
+from greenup.core.errors import InputError
+from greenup.core.legend import Legend
+from greenup.core.progress import Progress
+from greenup.networks.build import build
+from greenup.networks.encoders import require_timm_name
+from greenup.networks.mit import MIT_SIZES
+from greenup.networks.segmenter import Segmenter
+from greenup.training.hub import fetch
+from greenup.training.transformers_format import WEIGHT_FILES, Checkpoint, read_weights
+
+SCRATCH = Origin(origin="none: trained from scratch", licence="none needed")
+STANDARD = ("imagenet", "ade20k")
+
+
+def start(
+    design: Architecture, weights: str, legend: Legend, progress: Progress
+) -> tuple[Segmenter, Origin]:
+    if (Path(weights) / CARD).is_file() and weights not in (*STANDARD, "none"):
+        return _from_model(design, Model.open(weights), legend)
+    if design.is_custom:
+        if weights not in (*STANDARD, "none"):
+            raise InputError(f"{design.name} loads its own weights. Leave out --weights.")
+        origin = Origin(
+            origin=f"as set by {Path(design.name).name}", licence="not known to greenup"
+        )
+        return build(design, len(legend)), origin
+    if weights.lower() == "none":
+        return build(design, len(legend)), SCRATCH
+    if design.encoder in MIT_SIZES:
+        return _from_transformers(design, weights, len(legend), progress)
+    file, origin = timm_weights(design.encoder, weights)
+    return build(design, len(legend), file), origin
+
+
+def timm_weights(encoder: str, weights: str = "imagenet") -> tuple[Path, Origin]:
+    require_timm_name(encoder)
+    if (path := Path(weights)).exists() and weights not in STANDARD:
+        file = next((path / name for name in WEIGHT_FILES if (path / name).is_file()), path)
+        return file, Origin(origin=path.name, licence="not known to greenup")
+    if weights not in STANDARD and not weights.startswith("timm/"):
+        raise InputError(f"{weights} does not exist. Give a timm weights file, or --weights none.")
+    try:
+        config = timm.get_pretrained_cfg(encoder if weights in STANDARD else Path(weights).name)
+    except RuntimeError:  # an unknown tag after the dot
+        config = None
+    if config is None or not config.hf_hub_id:
+        raise InputError(
+            f"timm has no pretrained weights for '{encoder}'. "
+            "Choose another encoder, or start from scratch with --weights none."
+        )
+    origin = Origin(origin=config.hf_hub_id, licence=config.license or "not stated")
+    return fetch(config.hf_hub_id, WEIGHT_FILES), origin
+
+
+def _from_transformers(
+    design: Architecture, weights: str, classes: int, progress: Progress
+) -> tuple[Segmenter, Origin]:
+    segmenter = build(design, classes)
+    if weights == "imagenet":
+        progress.say(
+            "MiT has no openly licensed weights, so it starts from scratch. See --weights."
+        )
+        return segmenter, SCRATCH
+    if weights == "ade20k":
+        size = design.encoder.removeprefix("mit-")
+        weights = (
+            f"nvidia/segformer-{size}-finetuned-ade-{'640-640' if size == 'b5' else '512-512'}"
+        )
+        progress.say(f"Starting, as the paper does, from {weights}: for non-commercial use only.")
+    checkpoint = Checkpoint.open(weights)
+    if (found := checkpoint.encoder_name()) != design.encoder:
+        raise InputError(f"{weights} holds {found}, not {design.encoder}. Add --encoder {found}.")
+    checkpoint.load_into(segmenter.get_submodule("network.encoder"), "encoder.")
+    return segmenter, checkpoint.origin
+
+
+def _from_model(design: Architecture, model: Model, legend: Legend) -> tuple[Segmenter, Origin]:
+    """All of a greenup model if its network and classes are the same, or else its encoder."""
+    segmenter, card = build(design, len(legend)), model.card
+    same = card.network == design and card.legend.names == legend.names
+    if not same and (design.is_custom or card.network.encoder != design.encoder):
+        raise InputError(
+            f"{model.folder} has the encoder {card.network.encoder}, not {design.encoder}. "
+            f"Add --encoder {card.network.encoder}."
+        )
+    weights = read_weights(model.file(WEIGHTS))
+    taken = {k: v for k, v in weights.items() if same or k.startswith("network.encoder.")}
+    segmenter.load_state_dict(taken, strict=same)
+    before = card.initial_weights
+    origin = f"the greenup model {model.folder.name}, itself from {before.origin}"
+    return segmenter, Origin(origin=origin, licence=before.licence)

@@ -1,0 +1,68 @@
+"""Decoded pieces, held in memory up to a budget."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import cached_property
+from threading import Lock
+
+import numpy as np
+from numpy.typing import NDArray
+
+from greenup.core.card import Resize
+from greenup.core.legend import NODATA, Legend
+from greenup.core.metrics import Classes
+from greenup.imagery.scene import Rgb
+from greenup.training.pieces import Piece
+
+BYTES_PER_PIXEL = 4
+ANCHORS_PER_CLASS = 512
+
+
+@dataclass(frozen=True)
+class Decoded:
+    rgb: Rgb
+    truth: Classes
+
+    @cached_property
+    def anchors(self) -> dict[int, NDArray[np.intp]]:
+        """For each class, an even spread of its pixels, as positions in the flattened labels."""
+        flat = self.truth.ravel()
+        present = np.unique(flat[np.flatnonzero(flat[1:] != flat[:-1]) + 1]).tolist()
+        anchors = {}
+        for index in {*present, int(flat[0])} - {NODATA}:
+            where = np.flatnonzero(flat == index)
+            anchors[index] = where[np.linspace(0, len(where) - 1, ANCHORS_PER_CLASS).astype(int)]
+        return anchors
+
+
+class Store:
+    """Safe for many threads. The piece that was used longest ago makes room first."""
+
+    def __init__(self, legend: Legend, resize: Resize | None, budget_gb: float) -> None:
+        self.legend, self.resize, self.budget_bytes = legend, resize, budget_gb * 2**30
+        self._held: OrderedDict[Piece, Future[Decoded]] = OrderedDict()
+        self._bytes, self._lock = 0, Lock()
+
+    def pixels(self, piece: Piece) -> int:
+        return int(np.prod(piece.seen(self.resize)[1].shape))
+
+    def fits(self, pieces: Sequence[Piece]) -> bool:
+        return BYTES_PER_PIXEL * sum(map(self.pixels, pieces)) <= self.budget_bytes
+
+    def __getitem__(self, piece: Piece) -> Decoded:
+        with self._lock:
+            if is_new := piece not in self._held:
+                self._held[piece] = Future()
+                self._bytes += BYTES_PER_PIXEL * self.pixels(piece)
+            self._held.move_to_end(piece)
+            decoded = self._held[piece]
+            while self._bytes > self.budget_bytes and len(self._held) > 1:
+                self._bytes -= BYTES_PER_PIXEL * self.pixels(self._held.popitem(last=False)[0])
+        if is_new:
+            try:
+                decoded.set_result(Decoded(*piece.load(self.legend, self.resize)))
+            except BaseException as error:
+                decoded.set_exception(error)
+        return decoded.result()

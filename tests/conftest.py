@@ -1,0 +1,55 @@
+import os
+
+import pytest
+from hypothesis import settings
+from making import TINY, write_labelled
+
+import greenup
+from greenup.cli.main import main
+
+os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["GREENUP_EXAMPLE_WEIGHTS"] = "none"
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def labelled(tmp_path_factory):
+    return write_labelled(tmp_path_factory.mktemp("labelled"), range(8))
+
+
+@pytest.fixture(scope="session")
+def model(labelled, tmp_path_factory):
+    """A small model that has learnt the three looks of `picture_of`."""
+    folder = tmp_path_factory.mktemp("trained") / "model"
+    recipe = TINY.changed({"data": {"crop_px": 128}})
+    return greenup.train(labelled, folder, recipe=recipe, steps=120, device="cpu").folder
+
+
+@pytest.fixture
+def cli(capfd):
+    """Runs a command in this process, and returns its exit status, stdout and stderr."""
+
+    def call(*words):
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(word) for word in words])
+        return stop.value.code or 0, *capfd.readouterr()
+
+    return call
+
+
+@pytest.fixture
+def refused(cli):
+    """Runs a command that must fail with status 2 and one line of error, and returns that line."""
+
+    def call(*words):
+        status, out, err = cli(*words)
+        assert (status, out) == (2, "")
+        assert "Traceback" not in err
+        assert err.splitlines()[-1].startswith("Error: ")
+        return err.splitlines()[-1]
+
+    return call

@@ -1,0 +1,112 @@
+"""Small real files for tests to work on."""
+
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+import rasterio
+from affine import Affine
+from PIL import Image
+
+from greenup.core.legend import Legend
+from greenup.training.recipe import Recipe
+
+LEGEND = Legend({"plants": "#2E7D32", "soil": "#C8A165", "water": "#0072B2"}, ("#9B9B9B",))
+LOOKS = np.array([(60, 140, 50), (190, 150, 110), (50, 80, 150)])
+UTM = "EPSG:32633"
+TINY = Recipe().changed(
+    {
+        "weights": "none",
+        "network": {"encoder": "mobilenetv3_small_050", "neck_width": 16, "decoder_width": 16},
+        "data": {"crop_px": 64, "batch": 4},
+        "optimiser": {"rate": 0.01, "encoder_rate": 0.01, "precision": "float32"},
+        "schedule": {"steps": 4},
+        "validation": {"tile_px": 128, "rounds": 1},
+    }
+)
+REAL_DATA = Path(__file__).parents[2] / "shared/data"
+needs_real_data = pytest.mark.skipif(not REAL_DATA.is_dir(), reason="no real data here")
+
+
+def north_up(pixel_m=0.5, west=500_000, north=5_000_000):
+    return Affine(pixel_m, 0, west, 0, -pixel_m, north)
+
+
+def blobs(shape, seed=0, classes=3, size=40):
+    """A map of rounded regions."""
+    coarse = np.random.default_rng(seed).random(
+        (shape[0] // size + 2, shape[1] // size + 2, classes)
+    )
+    smooth = [
+        cv2.resize(coarse[..., k], shape[::-1], interpolation=cv2.INTER_CUBIC)
+        for k in range(classes)
+    ]
+    return np.argmax(smooth, axis=0).astype(np.uint8)
+
+
+def picture_of(classes, seed=0):
+    return (
+        LOOKS[classes] + np.random.default_rng(seed).integers(-15, 16, (*classes.shape, 3))
+    ).astype(np.uint8)
+
+
+def write_tiff(path, values, crs=UTM, transform=None, descriptions=None, mask=None, **options):
+    """`values` is (H, W) or (H, W, bands)."""
+    bands = np.atleast_3d(values).transpose(2, 0, 1)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if transform is None and crs is not None:
+        transform = north_up()
+    count, height, width = bands.shape
+    with (
+        warnings.catch_warnings(action="ignore"),
+        rasterio.open(
+            path, "w", "GTiff", width, height, count, crs, transform, bands.dtype, **options
+        ) as raster,
+    ):
+        raster.write(bands)
+        if descriptions:
+            raster.descriptions = descriptions
+        if mask is not None:
+            raster.write_mask(mask)
+    return path
+
+
+def write_image(path, values, palette=None, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    image = Image.fromarray(values)
+    if palette is not None:
+        image.putpalette(np.asarray(palette, np.uint8).tobytes())
+    image.save(path, **options)
+    return path
+
+
+def read_map(path):
+    with warnings.catch_warnings(action="ignore"), rasterio.open(path) as raster:
+        return raster.read(1)
+
+
+def write_labelled(folder, seeds, shape=(120, 150)):
+    for seed in seeds:
+        classes = blobs(shape, seed)
+        write_image(folder / f"images/{seed}.png", picture_of(classes, seed))
+        write_image(folder / f"masks/{seed}.png", classes)
+    (folder / "legend.toml").write_text(LEGEND.to_toml())
+    return folder
+
+
+def command(*words):
+    return [sys.executable, "-m", "greenup", *map(str, words)]
+
+
+def run(*words, **options):
+    return subprocess.run(command(*words), capture_output=True, text=True, **options)
+
+
+def files_in(folder):
+    return sorted(
+        path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()
+    )
