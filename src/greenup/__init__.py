@@ -14,8 +14,13 @@ if TYPE_CHECKING:
     from greenup.jobs.convert import convert
     from greenup.jobs.demo import demo
     from greenup.jobs.evaluate import evaluate
+    from greenup.jobs.export import export
+    from greenup.jobs.inspect import inspect
+    from greenup.jobs.measure import measure
     from greenup.jobs.predict import predict
     from greenup.jobs.recipe import recipe
+    from greenup.jobs.sample import sample
+    from greenup.jobs.survey import survey
     from greenup.jobs.train import train
 
 __version__ = "0.1.0"
@@ -26,8 +31,13 @@ __all__ = [
     "convert",
     "demo",
     "evaluate",
+    "export",
+    "inspect",
+    "measure",
     "predict",
     "recipe",
+    "sample",
+    "survey",
     "train",
 ]
 

@@ -114,7 +114,7 @@ def test_collar_is_what_a_flood_fill_from_the_border_reaches(seed, strip_rows):
     ]
     collar, expected = find_collar(strips, Grid(17, 23)), ndimage.binary_fill_holes(~black)
     for window in (Window(0, 17, 0, 23), Window(3, 11, 5, 19)):
-        assert np.array_equal(collar.outside(window), expected[window.index])
+        assert np.array_equal(~collar.inside(window), expected[window.index])
 
 
 @pytest.mark.parametrize("shape", [(97, 131), (640, 901)])

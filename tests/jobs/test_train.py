@@ -136,7 +136,10 @@ def test_two_processes_share_each_batch(labelled, tmp_path):
         "import torch\ndef make(classes):\n    return torch.nn.Conv2d(3, classes, 4, 4)\n"
     )
     recipe = recipe_file(
-        tmp_path, network={"name": f"{tmp_path / 'linear.py'}:make"}, schedule={"steps": 6}
+        tmp_path,
+        network={"name": f"{tmp_path / 'linear.py'}:make"},
+        schedule={"steps": 6},
+        optimiser={"dice": 0},
     )
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]

@@ -125,7 +125,7 @@ def test_two_flights_over_one_site_are_split_by_ground(tmp_path):
     for side, pieces in enumerate((dataset.train, dataset.validation)):
         for piece in pieces:
             ground[side, :, 40 * int(piece.sample.source.path.stem) :][piece.window.index] = True
-    assert dataset.resolution_m == 0.5
+    assert dataset.store.scale.resolution_m == 0.5
     assert ground[1].any()
     assert ground[0].mean() > 0.6
     assert not (ground[0] & ground[1]).any()

@@ -7,16 +7,21 @@ from typing import Annotated
 import typer
 
 import greenup
-from greenup.cli import maps, models
+from greenup.cli import inspection, maps, models, surveys
 
 COMMANDS = (
-    maps.demo,
+    surveys.demo,
+    surveys.survey,
     models.train,
     models.evaluate,
     maps.predict,
+    surveys.measure,
+    surveys.sample,
+    inspection.inspect,
     models.compare,
     models.recipe,
     models.convert,
+    models.export,
 )
 
 app = typer.Typer(

@@ -18,6 +18,13 @@ def predict(
     overlap: shared.Overlap = None,
     resolution: shared.Resolution = None,
     bands: shared.Bands = "",
+    height: shared.Height = None,
+    every: Annotated[
+        int | None,
+        Option(
+            metavar="N", min=1, help="Map every Nth frame of a video. Default: keep up with it."
+        ),
+    ] = None,
     device: shared.Device = "auto",
     exact: shared.Exact = False,
     scheduler: shared.Scheduler = None,
@@ -32,6 +39,8 @@ def predict(
         overlap=overlap,
         resolution=resolution,
         bands=shared.band_numbers(bands),
+        height=height,
+        every=every,
         device=device,
         exact=exact,
         scheduler=scheduler,
@@ -39,13 +48,3 @@ def predict(
         progress=TERMINAL,
     ):
         print(mapped.path)
-
-
-def demo(
-    out: shared.FolderOut = Path("greenup-demo"),
-    minutes: Annotated[float, Option(help="Training time.")] = 1,
-    overwrite: shared.Overwrite = False,
-) -> None:
-    """Make up a mine, train on it and survey it. Offline."""
-    made = greenup.demo(out, minutes=minutes, overwrite=overwrite, progress=TERMINAL)
-    print(f"All of this is synthetic. The maps are in {made.folder / 'maps'}")

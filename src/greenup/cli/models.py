@@ -30,6 +30,7 @@ def train(
     split: shared.Split = None,
     resolution: shared.Resolution = None,
     bands: shared.Bands = "",
+    labels_crs: shared.LabelsCrs = None,
     seed: shared.Seed = 0,
     device: shared.Device = "auto",
     resume: Annotated[bool, Option("--resume", help="Go on with an unfinished run.")] = False,
@@ -50,6 +51,7 @@ def train(
         split=split,
         resolution=resolution,
         bands=shared.band_numbers(bands),
+        labels_crs=labels_crs,
         seed=seed,
         device=device,
         resume=resume,
@@ -72,6 +74,7 @@ def evaluate(
     tile: shared.Tile = None,
     overlap: shared.Overlap = None,
     bands: shared.Bands = "",
+    labels_crs: shared.LabelsCrs = None,
     figures: Annotated[
         Path | None, Option(metavar="DIR", help="Draw the confusion matrix and examples here.")
     ] = None,
@@ -90,6 +93,7 @@ def evaluate(
         tile=tile,
         overlap=overlap,
         bands=shared.band_numbers(bands),
+        labels_crs=labels_crs,
         figures=figures,
         device=device,
         overwrite=overwrite,
@@ -205,3 +209,13 @@ def convert(
         source, out, legend=legend, resolution=resolution, overwrite=overwrite, progress=TERMINAL
     )
     print(f"Wrote {out}: {model.card.network.encoder}, {len(model.card.legend)} classes.")
+
+
+def export(
+    model: Annotated[Path, Argument(help="A model folder.")],
+    out: Annotated[Path, Option(metavar="FILE.onnx", help="The file to write.")],
+    resolution: shared.Resolution = None,
+    overwrite: shared.Overwrite = False,
+) -> None:
+    """Write one ONNX file for QGIS Deepness and GeoDeep."""
+    print(greenup.export(model, out, resolution=resolution, overwrite=overwrite, progress=TERMINAL))

@@ -34,6 +34,29 @@ Bands = Annotated[
         metavar="R,G,B[,NIR]", show_default=False, help="Band numbers, if the file lacks names."
     ),
 ]
+LabelsCrs = Annotated[
+    str | None, Option(metavar="CRS", help="For polygons that state none: a code, or 'map'.")
+]
+Zones = Annotated[
+    str | None, Option(metavar="FILE", help="GeoPackage, Shapefile, GeoJSON, KML or DXF.")
+]
+ZonesCrs = Annotated[
+    str | None, Option(metavar="CRS", help="For zones that state none: a code, or 'map'.")
+]
+Exempt = Annotated[str | None, Option(metavar="FILE", help="Areas that count in no criterion.")]
+Criteria = Annotated[Path | None, Option(metavar="FILE", help="Completion criteria, in TOML.")]
+Checked = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="Check points with their truth filled in.")
+]
+Dates = Annotated[
+    list[str] | None, Option(help="One for each input. Default: from its name or folder.")
+]
+SiteName = Annotated[str | None, Option(help="The site's name, for the report.")]
+Permit = Annotated[str | None, Option(help="The permit's number, for the report.")]
+Language = Annotated[str | None, Option(help="Of the report: en or zh.")]
+Height = Annotated[
+    float | None, Option(metavar="M", help="Of photos above the ground. Default: above take-off.")
+]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 Exact = Annotated[bool, Option("--exact", help="Compute in float32.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Map on this Dask cluster.")]

@@ -2,13 +2,18 @@
 
 import hashlib
 import os
+import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from greenup.core.errors import InputError, OutputError, cause
+
+LOCK, SCRATCH = ".greenup.lock", ".greenup-"
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], overwrite: bool) -> None:
@@ -61,6 +66,28 @@ def making(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
+def exclusive(folder: Path, what: Path | None = None) -> Iterator[None]:
+    """Hold a folder against other runs. The system lets go of it if this one is killed."""
+    lock = FileLock(folder / LOCK)
+    with writing(what or folder), making(folder):
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise InputError(
+                f"{what or folder} is being written by another greenup. Wait for it, "
+                "or choose another --out."
+            ) from None
+        try:
+            for stale in folder.glob(f"{SCRATCH}*"):  # left by a run that was killed
+                shutil.rmtree(stale, ignore_errors=True)
+            yield
+        finally:
+            with suppress(OSError):  # Windows removes it on release, and refuses to before
+                (folder / LOCK).unlink()
+            lock.release()
+
+
+@contextmanager
 def staged(folder: Path, last: str = "") -> Iterator[Path]:
     """A scratch folder whose files move into `folder` once all are written.
 
@@ -70,7 +97,7 @@ def staged(folder: Path, last: str = "") -> Iterator[Path]:
     with (
         writing(folder / last),
         making(folder),
-        tempfile.TemporaryDirectory(prefix=".greenup-", dir=folder) as name,
+        tempfile.TemporaryDirectory(prefix=SCRATCH, dir=folder) as name,
     ):
         scratch = Path(name)
         yield scratch
@@ -115,3 +142,11 @@ def checksum(path: Path) -> str:
     """SHA-256, as `sha256sum` and `certutil -hashfile` print it."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def relative(path: Path, folder: Path) -> str:
+    """`path` as seen from `folder`, so that the two can move together."""
+    try:
+        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    except ValueError:  # another Windows drive
+        return path.absolute().as_posix()

@@ -20,6 +20,10 @@ TYPED = ("utf-8", "gb2312", "cp1252")
 Schema = TypeVar("Schema", bound=BaseModel)
 
 
+def decode(data: bytes, encodings: tuple[str, ...]) -> str:
+    return UnicodeDammit(data, user_encodings=list(encodings)).unicode_markup or ""
+
+
 def read_text(
     path: Path, limit_bytes: int = SETTINGS_LIMIT_BYTES, encodings: tuple[str, ...] = TYPED
 ) -> str:
@@ -29,7 +33,7 @@ def read_text(
                 f"{path} is larger than {limit_bytes // 2**20} MB, the limit for such a file. "
                 "Check that it is the right file, or split it."
             )
-        return UnicodeDammit(path.read_bytes(), user_encodings=list(encodings)).unicode_markup or ""
+        return decode(path.read_bytes(), encodings)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {cause(error)}. Check the path.") from None
 

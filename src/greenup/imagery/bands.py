@@ -40,7 +40,11 @@ def choose_bands(raster: DatasetReader, path: Path, given: Sequence[int] = ()) -
         )
     eight_bit = raster.dtypes[0] == "uint8"
     sample = _sample(raster, 3 if eight_bit else 10) if raster.count > 3 or not eight_bit else None
-    names = [_band_name(text) for text in raster.descriptions]
+    names = [band_name(text) for text in raster.descriptions]
+    if not given and {"red", "green", "nir"} <= set(names) and "blue" not in names:
+        given = [
+            names.index(name) + 1 for name in ("red", "green", "green", "nir")
+        ]  # as on a Mavic 3M
     if not set(COLOURS) <= set(names):
         tags = [tag.name for tag in raster.colorinterp]
         names = [name or tag for name, tag in zip(names, tags, strict=True)]
@@ -72,7 +76,7 @@ def choose_bands(raster: DatasetReader, path: Path, given: Sequence[int] = ()) -
     return Bands(rgb, nir, alpha, _full_scale(raster, sample, rgb, nir, alpha))
 
 
-def _band_name(description: str | None) -> str:
+def band_name(description: str | None) -> str:
     """'Red', 'red (668 nm)' and 'Band 1: R' are all 'red'; 'Red edge' is not."""
     letters = re.sub(r"band|nm\b|[^a-z]", "", (description or "").lower())
     return ALIASES.get(letters, letters)

@@ -6,20 +6,18 @@ their outline and not the size of the raster.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from greenup.imagery.grid import Grid, Window
+from greenup.imagery.grid import Grid
+from greenup.imagery.runs import Index, Runs
 from greenup.imagery.scene import Pixels, Valid
 
 BLACK, WHITE = 1, 2
 # Surf and sunlit roofs reach the border too: white must hold a corner, or this share of the image.
 WHITE_SHARE = 0.002
-
-Index = NDArray[np.int64]
 
 
 def blank_kinds(pixels: Pixels, tolerance: int, white: bool) -> NDArray[np.uint8]:
@@ -31,28 +29,10 @@ def blank_kinds(pixels: Pixels, tolerance: int, white: bool) -> NDArray[np.uint8
     return kinds
 
 
-@dataclass(frozen=True)
-class Collar:
-    """Runs of collar pixels, as sorted positions in the image read row after row."""
-
-    starts: Index
-    stops: Index
-    width: int
-
+class Collar(Runs):
     def describe(self, grid: Grid) -> str:
         share = (self.stops - self.starts).sum() / (grid.height * grid.width)
         return f"{share:.1%} of it is a blank collar, left as no data"
-
-    def outside(self, window: Window) -> Valid:
-        """True for each pixel of `window` that is not collar."""
-        height, width = window.shape
-        first, last = np.searchsorted(self.starts, np.array(window.ranges[0]) * self.width)
-        rows, lefts = np.divmod(self.starts[first:last], self.width)
-        rights = lefts + (self.stops - self.starts)[first:last]
-        edges = np.stack([lefts, rights], axis=1).clip(window.left, window.right) - window.left
-        edges = (edges + (rows[:, None] - window.top) * width).ravel()
-        lengths = np.diff(edges, prepend=0, append=height * width)
-        return np.repeat(np.arange(len(lengths)) % 2 == 0, lengths).reshape(height, width)
 
 
 def find_collar(strips: Iterable[NDArray[np.uint8]], grid: Grid) -> Collar:

@@ -16,11 +16,19 @@ from greenup.core.errors import InputError, cause
 from greenup.core.text import read_text
 from greenup.core.threads import ignoring
 from greenup.imagery.grid import Grid
+from greenup.imagery.vrt import vrt_sources
 
 GDAL_ERRORS = (RasterioError, CPLE_BaseError)
 DRIVERS = ["GTiff", "JPEG", "PNG", "BMP", "WEBP", "JP2OpenJPEG", "HFA"]
 MAX_SIDE_PX = 500_000
 MAX_PIXELS = 50 * 10**9
+
+# A file can name other files, and those can be URLs. No request survives a proxy of this scheme.
+OFFLINE = {
+    "GDAL_HTTP_PROXY": "offline://greenup",
+    "GDAL_HTTPS_PROXY": "offline://greenup",
+    "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
+}
 
 
 def gdal_settings() -> rasterio.Env:
@@ -28,6 +36,7 @@ def gdal_settings() -> rasterio.Env:
         GDAL_CACHEMAX=128 * 2**20,  # the default is 5% of the machine's memory
         GDAL_NUM_THREADS="ALL_CPUS",
         GDAL_ERROR_ON_LIBJPEG_WARNING=True,  # or a truncated JPEG reads as grey
+        **OFFLINE,
     )
 
 
@@ -47,11 +56,14 @@ def unreadable(path: Path, error: Exception) -> InputError:
     )
 
 
-def open_raster(path: Path) -> DatasetReader:
+def open_raster(path: Path, depth: int = 0) -> DatasetReader:
     if not path.is_file():
         raise InputError(f"{path} does not exist. Check the path.")
+    if is_vrt := path.suffix.lower() == ".vrt":
+        for source in vrt_sources(path, depth):
+            open_raster(source, depth + 1).close()
     with reading(path), ignoring(NotGeoreferencedWarning):
-        raster = DatasetReader(str(path.absolute()), driver=DRIVERS)
+        raster = DatasetReader(str(path.absolute()), driver=["VRT"] if is_vrt else DRIVERS)
     if max(raster.shape) > MAX_SIDE_PX or raster.height * raster.width > MAX_PIXELS:
         raster.close()
         raise InputError(

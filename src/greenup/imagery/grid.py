@@ -36,8 +36,13 @@ class Window:
         return replace(self, top=max(top, self.top), bottom=min(bottom, self.bottom))
 
     def meets(self, other: Self) -> bool:
-        rows = max(self.top, other.top) < min(self.bottom, other.bottom)
-        return rows and max(self.left, other.left) < min(self.right, other.right)
+        return 0 not in self.shared(other).shape
+
+    def shared(self, other: "Window") -> "Window":
+        """The part that lies in both, which is empty if they do not meet."""
+        top, left = max(self.top, other.top), max(self.left, other.left)
+        bottom, right = min(self.bottom, other.bottom), min(self.right, other.right)
+        return Window(top, max(bottom, top), left, max(right, left))
 
     def within(self, outer: Self) -> tuple[slice, slice]:
         """The index of this window in an array that holds `outer`."""

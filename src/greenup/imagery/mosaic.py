@@ -37,6 +37,8 @@ class Mosaic(Scene):
         lossy = "JPEG" in raster.driver + raster.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", "")
         self._tolerance = JPEG_TOLERANCE if lossy else int(bands.full_scale != 255)
         self.notes = [collar.describe(self.grid)] if collar else []
+        if len(set(bands.rgb)) < 3:
+            self.notes.append("one band stands in for a colour that it lacks")
         if raster.dtypes[0] != "uint8":
             self.notes.append(
                 f"its {raster.dtypes[0]} values are read as 0 to {bands.full_scale:g}"
@@ -49,7 +51,7 @@ class Mosaic(Scene):
     def read(self, window: Window) -> Pixels:
         pixels = self._read_declared(window)
         if self.collar:
-            np.logical_and(pixels.valid, self.collar.outside(window), out=pixels.valid)
+            np.logical_and(pixels.valid, ~self.collar.inside(window), out=pixels.valid)
         return pixels
 
     def trace_collar(self) -> Collar | None:

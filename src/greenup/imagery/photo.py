@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 
 import cv2
@@ -19,10 +20,11 @@ MAX_PIXELS = 160 * 10**6  # larger images are read by window
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Image.Image]:
+def opened(path: Path, data: bytes | None = None) -> Iterator[Image.Image]:
+    """`data` is the image itself, where `path` only holds it."""
     try:
         with ignoring(Image.DecompressionBombWarning):
-            image = Image.open(path, formats=FORMATS)
+            image = Image.open(path if data is None else BytesIO(data), formats=FORMATS)
         with image:
             yield image
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
@@ -36,8 +38,8 @@ def upright_grid(image: Image.Image) -> Grid:
     return Grid(*image.size) if on_its_side else Grid(*image.size[::-1])
 
 
-def read_photo(path: Path, collars: bool = True) -> Picture:
-    with opened(path) as image:
+def read_photo(path: Path, collars: bool = True, data: bytes | None = None) -> Picture:
+    with opened(path, data) as image:
         from_camera = image.format in ("JPEG", "MPO")
         if "exif" in image.info:
             ImageOps.exif_transpose(image, in_place=True)
@@ -47,7 +49,7 @@ def read_photo(path: Path, collars: bool = True) -> Picture:
         return Picture(path, pixels)
     # A lossless image with a black corner was cut from an orthomosaic. White may be sky.
     collar = find_collar([blank_kinds(pixels, tolerance=0, white=False)], grid)
-    valid = pixels.valid & collar.outside(grid.window)
+    valid = pixels.valid & ~collar.inside(grid.window)
     return Picture(path, Pixels(pixels.rgb, valid), (collar.describe(grid),))
 
 

@@ -62,6 +62,7 @@ class Scene(ABC):
     grid: Grid
     block_rows: int = 256  # reads that start and end on its multiples decode nothing twice
     notes: Sequence[str] = ()  # what was inferred about the file, for users to check
+    photo_pixel_m: float | None = None  # a drone photo's ground resolution, as far as it is known
 
     @abstractmethod
     def read(self, window: Window) -> Pixels: ...

@@ -1,54 +1,76 @@
-"""The one way that every command finds and opens imagery."""
+"""An image on disk, and the one way that every command opens it."""
 
-import glob
-import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from greenup.core.errors import InputError
+from rasterio.io import DatasetReader
+
 from greenup.core.outputs import checksum
-from greenup.core.progress import Progress
 from greenup.imagery import photo
-from greenup.imagery.bands import Bands, NotColourError, choose_bands
+from greenup.imagery.bands import Bands, choose_bands
+from greenup.imagery.camera import Camera, read_camera
 from greenup.imagery.collar import Collar
 from greenup.imagery.gdal import grid_of, open_raster, reading
 from greenup.imagery.grid import Grid
 from greenup.imagery.mosaic import Mosaic
 from greenup.imagery.scene import Scene
+from greenup.imagery.vrt import vrt_sources
 
-IMAGE_SUFFIXES = {".tif", ".tiff", ".jpg", ".jpeg", ".png", ".bmp", ".webp", ".jp2", ".img"}
-
-Paths = Path | str | Sequence[Path | str]
+WORLD_FILES: dict[str, tuple[str, ...]] = {
+    ".jpg": (".jgw", ".jpgw"),
+    ".jpeg": (".jgw", ".jpegw"),
+    ".png": (".pgw", ".pngw"),
+}
+SURELY_SMALL_BYTES = 2**25
 
 
 @dataclass(frozen=True)
 class Source:
-    """An image on disk, and how to read it."""
-
     path: Path
     bands: tuple[int, ...] = ()  # red, green, blue and perhaps near infrared, from 1
     collars: bool = True  # False where black is known to be picture
+    height_m: float | None = None  # of a photo above the ground, where the user knows better
+    full_scale: float | None = None  # where other files of the same flight settle it
 
     def open(self) -> Scene:
-        if self.is_photo:
-            return photo.read_photo(self.path, self.collars)
-        bands, collar = self._layout
-        return Mosaic(open_raster(self.path), self.path, bands, collar)
+        if not self.is_photo:
+            return Mosaic(self._raster(), self.path, self.band_roles, self._collar)
+        picture = photo.read_photo(self.path, self.collars, self._embedded())
+        picture.photo_pixel_m = self.photo_pixel_m
+        return picture
+
+    def _raster(self) -> DatasetReader:
+        return open_raster(self.path)
+
+    def _embedded(self) -> bytes | None:
+        return None
 
     @cached_property
-    def _header(self) -> tuple[Grid, bool]:
-        with open_raster(self.path) as raster:
-            grid, driver = grid_of(raster, self.path), raster.driver
-        if (
-            driver not in photo.FORMATS
-            or grid.transform
-            or grid.height * grid.width > photo.MAX_PIXELS
-        ):
-            return grid, False
-        with photo.opened(self.path) as image:
-            return photo.upright_grid(image), True
+    def _header(self) -> tuple[Grid, Camera | None]:
+        """Only a photo has a camera, even if nothing is known of it."""
+        if not self._is_plainly_a_photo():
+            with self._raster() as raster:
+                grid, driver = grid_of(raster, self.path), raster.driver
+            if (
+                driver not in photo.FORMATS
+                or grid.transform
+                or grid.height * grid.width > photo.MAX_PIXELS
+            ):
+                return grid, None
+        with photo.opened(self.path, self._embedded()) as image:
+            return photo.upright_grid(image), read_camera(image)
+
+    def _is_plainly_a_photo(self) -> bool:
+        """Without asking GDAL, which takes milliseconds a file in a folder of thousands."""
+        endings = WORLD_FILES.get(self.path.suffix.lower())
+        if not endings or not self.path.is_file() or self.path.stat().st_size > SURELY_SMALL_BYTES:
+            return False
+        endings = (*endings, ".wld", f"{self.path.suffix}.aux.xml")
+        return not any(
+            self.path.with_suffix(e).exists() for one in endings for e in (one, one.upper())
+        )
 
     @property
     def grid(self) -> Grid:
@@ -57,80 +79,49 @@ class Source:
 
     @property
     def is_photo(self) -> bool:
-        return self._header[1]
+        return self._header[1] is not None
+
+    @property
+    def camera(self) -> Camera:
+        camera = self._header[1] or Camera()
+        return replace(camera, height_m=self.height_m or camera.height_m)
+
+    @property
+    def photo_pixel_m(self) -> float | None:
+        return self.camera.pixel_m
 
     @cached_property
     def band_roles(self) -> Bands:
-        with open_raster(self.path) as raster, reading(self.path):
-            return choose_bands(raster, self.path, self.bands)
+        with self._raster() as raster, reading(self.path):
+            bands = choose_bands(raster, self.path, self.bands)
+        return replace(bands, full_scale=self.full_scale or bands.full_scale)
 
     @cached_property
-    def _layout(self) -> tuple[Bands, Collar | None]:
-        """What takes a look at the whole file, found once however often it is opened."""
-        bands = self.band_roles
-        with Mosaic(open_raster(self.path), self.path, bands) as mosaic:
-            return bands, mosaic.trace_collar() if self.collars else None
+    def _collar(self) -> Collar | None:
+        """It takes a look at the whole file, so it is found once however often that is opened."""
+        with Mosaic(self._raster(), self.path, self.band_roles) as mosaic:
+            return mosaic.trace_collar() if self.collars else None
+
+    def files(self) -> list[Path]:
+        """All that holds its pixels."""
+        if self.path.suffix.lower() != ".vrt":
+            return [self.path]
+        return [
+            self.path,
+            *(file for part in vrt_sources(self.path) for file in Source(part).files()),
+        ]
 
     @cached_property
     def checksum(self) -> str:
-        return checksum(self.path)
+        """The file's SHA-256; of several files, that of their checksums in order."""
+        sums = [checksum(file) for file in self.files()]
+        return sums[0] if len(sums) == 1 else hashlib.sha256(" ".join(sums).encode()).hexdigest()
 
     def stamp(self) -> str:
-        """Changes whenever the file or the way it is read does, and takes no time to make."""
-        status = self.path.stat()
-        return f"{status.st_size} {status.st_mtime_ns} {self.bands}"
+        """Changes whenever the files or the way they are read do, and takes no time to make."""
+        statuses = [file.stat() for file in self.files()]
+        size, time = sum(s.st_size for s in statuses), max(s.st_mtime_ns for s in statuses)
+        return " ".join(map(str, (size, time, *self.bands)))
 
-
-def find_imagery(inputs: Paths, bands: Sequence[int], progress: Progress) -> list[Source]:
-    """Files as named, and from folders every colour image at any depth. All headers are checked."""
-    sources: dict[Path, Source] = {}
-    for given in existing(inputs):
-        found = []
-        for path in filter(is_image, files_under(given)) if given.is_dir() else [given]:
-            source = Source(path, tuple(bands))
-            try:
-                if not source.is_photo:
-                    _ = source.band_roles
-            except NotColourError:
-                if path == given:
-                    raise
-                progress.say(f"Skipped {path}: it is not a colour image.")
-            else:
-                found.append(source)
-        if not found:
-            raise InputError(f"{given} holds no images. Give GeoTIFFs, JPEGs or PNGs.")
-        sources |= {source.path.resolve(): source for source in found}
-    return list(sources.values())
-
-
-def files_under(folder: Path) -> Iterator[Path]:
-    """Every file at any depth, in a fixed order, less what systems and tools hide there."""
-    seen = set()
-    for root, folders, files in os.walk(folder, followlinks=True):
-        above = {Path(root).resolve(), *Path(root).resolve().parents}
-        seen.add(Path(root).resolve())
-        folders[:] = sorted(
-            name
-            for name in folders
-            if not name.startswith((".", "__MACOSX", "x-anylabeling-exif-backup"))
-            and Path(root, name).resolve() not in above | seen  # a link that leads in a circle
-        )
-        yield from (Path(root, name) for name in sorted(files) if not name.startswith("."))
-
-
-def is_image(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES
-
-
-def existing(given: Paths) -> list[Path]:
-    """The paths given, each once. Patterns are expanded, since Windows shells do not."""
-    paths: dict[Path, Path] = {}
-    for item in [given] if isinstance(given, (str, Path)) else given:
-        found: Iterable[str | Path] = [item]
-        if not Path(item).exists() and not (found := sorted(glob.glob(str(item)))):  # noqa: PTH207
-            raise InputError(f"{item} does not exist. Check the path.")
-        for path in map(Path, found):
-            paths.setdefault(path.resolve(), path)
-    if not paths:
-        raise InputError("No input was given. Name at least one file or folder.")
-    return list(paths.values())
+    def absolute(self) -> "Source":
+        return replace(self, path=self.path.absolute())

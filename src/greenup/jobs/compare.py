@@ -15,7 +15,7 @@ from greenup.core.extras import require_extra
 from greenup.core.legend import Legend
 from greenup.core.outputs import check_outputs, staged
 from greenup.core.progress import SILENT, Progress
-from greenup.imagery.sources import Paths
+from greenup.imagery.finding import Paths
 from greenup.jobs.evaluate import evaluate, score_pieces
 from greenup.jobs.train import CHECKPOINT, read_dataset, run_identity, train_on, with_options
 from greenup.labels.labelset import find_labelled
@@ -73,7 +73,7 @@ def compare(
     if test:
         find_labelled(test, bands)
     first = next(iter(plans.values())).changed({"validation": {"split": split} if split else {}})
-    dataset = read_dataset(data, val, legend, bands, first, progress)
+    dataset = read_dataset(data, val, legend, bands, None, first, progress)
     if steps is None:
         clock = Clock(first.schedule, Sampler(dataset, first.data, 0).steps_per_epoch)
         steps = DEFAULT_STEPS if clock.is_timed else clock.steps
@@ -148,7 +148,7 @@ def _train_once(
 def _ms_per_tile(model: Model) -> float:
     """The network alone, with every core busy, for at least a second."""
     side = TIMED_TILE_PX if model.card.any_size else model.card.tile_px
-    runtime = open_runtime(model, side, "cpu", exact=False)
+    runtime = open_runtime(model, (side, side), "cpu", exact=False)
     tiles = list(np.random.default_rng(0).integers(0, 256, (8, side, side, 3), np.uint8))
     list(runtime.submit(tiles[:2]))
     started, count = time.perf_counter(), 0

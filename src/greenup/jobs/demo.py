@@ -9,10 +9,14 @@ from greenup.core.legend import MINE
 from greenup.core.outputs import check_outputs, staged
 from greenup.core.progress import SILENT, Progress, Update
 from greenup.core.threads import in_threads
-from greenup.jobs.predict import predict
+from greenup.jobs.measure import Measured
+from greenup.jobs.sample import sample
+from greenup.jobs.survey import survey
 from greenup.jobs.train import Trained, train
+from greenup.measuring.site import SITE_FILE
 from greenup.synthetic.flights import write_flight
 from greenup.synthetic.landscape import Landscape
+from greenup.synthetic.permit import FILES, fill_in_truth, write_permit
 from greenup.training.recipe import Recipe
 
 REGROWTH_BY_DATE = {"2024-05-14": 0.0, "2026-05-19": 1.0}
@@ -20,12 +24,15 @@ TRAINING_SITES = 4
 NOTICE = "README.txt"
 NOTICE_TEXT = """Everything in this folder is synthetic. greenup made it up; no such mine exists.
 The model has seen only made-up ground, so do not use it on real imagery.
+The check points were filled in from the generator's own truth, not by a person.
 """
 # Nothing is downloaded, so the network starts from scratch, and a small one learns soonest.
 RECIPE = Recipe().changed(
     {
         "weights": "none",
         "network": {"encoder": "mobilenetv3_small_100", "neck_width": 64, "decoder_width": 64},
+        "data": {"zoom": (1, 1)},
+        "validation": {"tile_px": 256},
         "optimiser": {"rate": 4e-3, "encoder_rate": 4e-3},
     }
 )
@@ -35,6 +42,7 @@ RECIPE = Recipe().changed(
 class Demo:
     folder: Path
     trained: Trained
+    measured: Measured
 
 
 def demo(
@@ -47,10 +55,15 @@ def demo(
     """Make up a mine with two flights, train on other made-up mines, and survey it. Offline."""
     require_extra("train", "The demo")
     out = Path(out)
-    check_outputs([out / NOTICE, out / "model" / CARD], [], overwrite)
+    check_outputs(
+        [out / NOTICE, out / "model" / CARD, out / SITE_FILE, *(out / name for name in FILES)],
+        [],
+        overwrite,
+    )
     with staged(out, NOTICE) as scratch, progress.task("Making a synthetic mine") as update:
         (scratch / NOTICE).write_text(NOTICE_TEXT, encoding="utf-8")
         _write_imagery(scratch, update)
+        write_permit(scratch)
     trained = train(
         out / "training",
         out / "model",
@@ -59,8 +72,26 @@ def demo(
         overwrite=overwrite,
         progress=progress,
     )
-    predict(trained.folder, out / "flights", out / "maps", overwrite=overwrite, progress=progress)
-    return Demo(out, trained)
+    if not trained.finished:
+        raise KeyboardInterrupt
+    first = survey(
+        out / "flights",
+        out,
+        model=trained.folder,
+        zones=out / "zones.gpkg",
+        exempt=out / "exempt.gpkg",
+        criteria=out / "criteria.toml",
+        name="Synthetic demonstration mine",
+        permit="SYNTHETIC-0001",
+        overwrite=overwrite,
+        progress=progress,
+    )
+    date, newest = list(first.maps.items())[-1]
+    points = sample(
+        newest, out / "check-points.gpkg", zones=out / "zones.gpkg", points=800, overwrite=overwrite
+    )
+    fill_in_truth(points.path, out / f"truth/synthetic-{date}.tif")
+    return Demo(out, trained, survey(out, checked=points.path, progress=progress))
 
 
 def _write_imagery(folder: Path, update: Update) -> None:

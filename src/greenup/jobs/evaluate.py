@@ -18,9 +18,9 @@ from greenup.core.outputs import check_outputs, staged
 from greenup.core.progress import SILENT, Progress
 from greenup.core.shape_scores import ShapeTally, SizeScores
 from greenup.core.threads import in_threads
+from greenup.imagery.finding import Paths, report_skipped
 from greenup.imagery.gdal import gdal_settings
 from greenup.imagery.grid import Grid
-from greenup.imagery.sources import Paths
 from greenup.labels.labelset import LabelSet, find_labelled, require_not_binary
 from greenup.mapping.mapper import map_grid
 from greenup.mapping.models import MapSettings, open_mapper
@@ -120,6 +120,7 @@ def evaluate(
     tile: int | None = None,
     overlap: int | None = None,
     bands: Sequence[int] = (),
+    labels_crs: str | None = None,
     figures: Path | str | None = None,
     device: str = "auto",
     overwrite: bool = False,
@@ -130,8 +131,8 @@ def evaluate(
         check_outputs([Path(figures, CONFUSION), Path(figures, EXAMPLES)], [], overwrite)
     folder = Path(model)
     is_model = not folder.is_dir() or any((folder / n).exists() for n in (CARD, ONNX, WEIGHTS))
-    labelled = find_labelled(data, bands)
-    labelled.report_skipped(progress)
+    labelled = find_labelled(data, bands, labels_crs)
+    report_skipped(labelled.skipped, progress)
     samples, split = labelled.for_scoring(), Split()
     if is_model:
         mapper = open_mapper(MapSettings(model, tile, overlap, None, device, exact or whole, whole))

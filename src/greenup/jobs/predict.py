@@ -1,27 +1,39 @@
 """`greenup predict`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from greenup.core.dates import AmbiguousDateError, date_in_path
 from greenup.core.errors import InputError
 from greenup.core.extras import require_extra
 from greenup.core.legend import Legend
-from greenup.core.outputs import check_outputs, distinct_names, staged_file
+from greenup.core.outputs import check_outputs, distinct_names, making, staged, writing
 from greenup.core.progress import SILENT, Progress
-from greenup.imagery.sources import Paths, Source, find_imagery
-from greenup.mapping.mapfile import JOB_TAG, map_suffix, read_tags, write_png
+from greenup.imagery.finding import (
+    OVERLAY_ENDING,
+    Paths,
+    existing,
+    files_under,
+    find_imagery,
+    is_image,
+    is_video,
+)
+from greenup.imagery.sources import Source
+from greenup.mapping import photos
+from greenup.mapping.mapfile import DATE_TAG, JOB_TAG, SOURCE_TAG, map_suffix, read_tags
 from greenup.mapping.mapper import Mapper
-from greenup.mapping.models import MapSettings, open_mapper
+from greenup.mapping.models import MapSettings, describe_model, open_mapper
 from greenup.mapping.rasters import MapJob, map_raster
 
-MAP_SUFFIXES = (".tif", ".tiff", ".png")
+FILE_SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".mp4")
 
 
 @dataclass(frozen=True)
 class Mapped:
     source: Path
-    path: Path
+    path: Path  # the map, or of a video the overlay
     legend: Legend
 
 
@@ -34,6 +46,8 @@ def predict(
     overlap: int | None = None,
     resolution: float | None = None,
     bands: Sequence[int] = (),
+    height: float | None = None,
+    every: int | None = None,
     device: str = "auto",
     exact: bool = False,
     scheduler: str | None = None,
@@ -41,34 +55,109 @@ def predict(
     progress: Progress = SILENT,
 ) -> list[Mapped]:
     """Write one map per input. `out` is a folder, or a file name for a single input."""
-    sources = find_imagery(inputs, bands, progress)
-    jobs = [MapJob(*pair) for pair in zip(sources, _outputs(sources, Path(out)), strict=True)]
-    settings = MapSettings(model, tile, overlap, resolution, device, exact)
-    mapper = open_mapper(settings)
+    out, settings = Path(out), MapSettings(model, tile, overlap, resolution, device, exact)
+    _, legend = describe_model(model)
+    sources, videos = _find(inputs, bands, height, out, progress)
+    paths = [*(source.path for source in sources), *videos]
+    endings = [
+        *(map_suffix(source.grid) for source in sources),
+        *[f"{OVERLAY_ENDING}.mp4"] * len(videos),
+    ]
+    is_folder = out.is_dir() or out.suffix.lower() not in FILE_SUFFIXES
+    outputs = _outputs(paths, endings, out, is_folder)
+    jobs = [
+        MapJob(source, path, _date_tag(source))
+        for source, path in zip(sources, outputs, strict=False)
+    ]
+    films = {
+        video: (path, _frames_table(path))
+        for video, path in zip(videos, outputs[len(jobs) :], strict=True)
+    }
+
+    mapper = open_mapper(settings) if jobs else None
     # A run that was cut short goes on with the maps that it had not made.
-    todo = [job for job in jobs if overwrite or not is_made(job, mapper)] or jobs
-    check_outputs([job.out for job in todo], [source.path for source in sources], overwrite)
+    todo = [job for job in jobs if overwrite or not (mapper and is_made(job, mapper))]
+    todo = todo if todo or films else jobs
+    written = [*(job.out for job in todo), *(path for pair in films.values() for path in pair)]
+    written += [photos.overlay_path(job.out) for job in todo if is_photo_job(job)]
+    check_outputs(
+        written, [*videos, *(file for source in sources for file in source.files())], overwrite
+    )
+    tabled = is_folder and any(map(is_photo_job, jobs))
+    if tabled and not _is_photo_table(out / photos.TABLE):
+        check_outputs([out / photos.TABLE, out / photos.FOOTPRINTS], [], overwrite)
     if len(todo) < len(jobs):
         progress.say(f"Keeping {len(jobs) - len(todo)} maps that are already made.")
-    make_maps(todo, settings, mapper, scheduler, progress)
-    return [Mapped(job.source.path, job.out, mapper.legend) for job in jobs]
+
+    if mapper:
+        with writing(out), making(out if is_folder else out.parent):
+            make_maps(todo, settings, mapper, scheduler, progress)
+    if tabled:
+        _tabulate_photos(out)
+    for video, (path, table) in films.items():
+        from greenup.mapping.video import map_video
+
+        map_video(video, path, table, settings, every, progress)
+    return [Mapped(source, path, legend) for source, path in zip(paths, outputs, strict=True)]
 
 
-def _outputs(sources: Sequence[Source], out: Path) -> list[Path]:
-    suffix = out.suffix.lower()
-    if out.is_dir() or suffix not in (*MAP_SUFFIXES, ".jpg", ".jpeg"):
-        names = distinct_names([source.path for source in sources])
-        return [out / f"{n}{map_suffix(s.grid)}" for n, s in zip(names, sources, strict=True)]
-    if len(sources) > 1:
-        raise InputError(
-            f"{out} names one file, but there are {len(sources)} inputs. Give a folder."
+def _find(
+    inputs: Paths, bands: Sequence[int], height_m: float | None, out: Path, progress: Progress
+) -> tuple[list[Source], list[Path]]:
+    stills, videos = [], []
+    for given in existing(inputs):
+        files = list(files_under(given, out)) if given.is_dir() else [given]
+        videos += (
+            [file for file in files if is_video(file) and not file.stem.endswith(OVERLAY_ENDING)]
+            if given.is_dir()
+            else list(filter(is_video, files))
         )
-    if suffix not in (".tif", ".tiff", map_suffix(sources[0].grid)):
+        if any(map(is_image, files)) or not any(map(is_video, files)):
+            stills.append(given)
+    if videos:
+        require_extra("video", "Video")
+    sources = find_imagery(stills, bands, progress, out) if stills else []
+    return with_height(sources, height_m), videos
+
+
+def with_height(sources: list[Source], height_m: float | None) -> list[Source]:
+    if height_m is not None and not 0 < height_m < 20_000:
         raise InputError(
-            f"{out} could not hold the map of {sources[0].path} without loss. "
-            f"End its name with {map_suffix(sources[0].grid)}."
+            f"--height {height_m:g} is no height above the ground. Give metres, like 80."
+        )
+    return [replace(s, height_m=height_m) if height_m and s.is_photo else s for s in sources]
+
+
+def _outputs(
+    paths: Sequence[Path], endings: Sequence[str], out: Path, is_folder: bool
+) -> list[Path]:
+    if is_folder:
+        return [
+            out / f"{name}{end}" for name, end in zip(distinct_names(paths), endings, strict=True)
+        ]
+    if len(paths) > 1:
+        raise InputError(f"{out} names one file, but there are {len(paths)} inputs. Give a folder.")
+    suffix = Path(f"x{endings[0]}").suffix
+    if out.suffix.lower() not in ((suffix,) if suffix == ".mp4" else (suffix, ".tif", ".tiff")):
+        raise InputError(
+            f"{out} is the wrong kind of file for the map of {paths[0]}. End its name with {suffix}."
         )
     return [out]
+
+
+def _frames_table(overlay: Path) -> Path:
+    return overlay.with_name(f"{overlay.stem.removesuffix(OVERLAY_ENDING)}_frames.csv")
+
+
+def _date_tag(source: Source) -> dict[str, str]:
+    with suppress(AmbiguousDateError):  # a map needs no date; measuring will ask for it
+        if not source.is_photo and (date := date_in_path(source.path)):
+            return {DATE_TAG: date}
+    return {}
+
+
+def is_photo_job(job: MapJob) -> bool:
+    return job.out.suffix.lower() == ".png"
 
 
 def is_made(job: MapJob, mapper: Mapper) -> bool:
@@ -84,7 +173,7 @@ def make_maps(
 ) -> None:
     for job in jobs:  # refuse an impossible resolution before any slow work
         mapper.grid(job.source.grid, job.source.path)
-    rasters = [job for job in jobs if job.out.suffix.lower() != ".png"]
+    rasters = [job for job in jobs if not is_photo_job(job)]
     if scheduler and rasters:
         require_extra("cluster", "--scheduler")
         from greenup.mapping.cluster import map_on_cluster
@@ -93,9 +182,22 @@ def make_maps(
     else:
         for job in rasters:
             map_raster(job, mapper, progress)
-    for job in jobs:
-        if job.out.suffix.lower() == ".png":
-            with job.source.open() as scene, staged_file(job.out) as path:
-                write_png(
-                    path, mapper.classes(scene), mapper.legend, job.all_tags(mapper, scene.notes)
-                )
+    photos.map_photos(list(filter(is_photo_job, jobs)), mapper, progress)
+
+
+def _is_photo_table(path: Path) -> bool:
+    return path.is_file() and path.read_bytes().startswith(
+        ",".join(photos.COLUMNS).encode("utf-8-sig")
+    )
+
+
+def _tabulate_photos(folder: Path) -> None:
+    """The table lists every photo's map in the folder, so a later run adds to it."""
+    found = {}
+    for path in files_under(folder):
+        tags = read_tags(path) if path.suffix == ".png" else {}
+        if photo := photos.Photo.from_tags(tags):
+            name = path.relative_to(folder).with_name(Path(tags[SOURCE_TAG]).name)
+            found[name.as_posix()] = photo
+    with staged(folder) as scratch:
+        photos.write_photo_table(scratch, found)

@@ -14,7 +14,7 @@ from greenup.core.legend import Legend
 from greenup.core.outputs import check_outputs, staged
 from greenup.core.progress import SILENT, Progress
 from greenup.core.tables import write_csv
-from greenup.imagery.sources import Paths
+from greenup.imagery.finding import Paths, report_skipped
 from greenup.labels.labelset import find_labelled
 from greenup.mapping.models import MapSettings, open_mapper
 from greenup.mapping.tiling import Tiling
@@ -55,6 +55,7 @@ def train(
     split: str | None = None,
     resolution: float | None = None,
     bands: Sequence[int] = (),
+    labels_crs: str | None = None,
     seed: int = 0,
     device: str = "auto",
     resume: bool = False,
@@ -76,7 +77,7 @@ def train(
         raise InputError(f"{out} holds an unfinished run. Add --resume, or --overwrite to drop it.")
     check_outputs([out / name for name in FILES], [], overwrite or resume)
     device = choose_device(device)
-    dataset = read_dataset(data, val, legend, bands, chosen, progress)
+    dataset = read_dataset(data, val, legend, bands, labels_crs, chosen, progress)
     return train_on(dataset, chosen, out, seed, device, resume, progress)
 
 
@@ -108,12 +109,13 @@ def read_dataset(
     val: Paths | None,
     legend: Path | str | Legend | None,
     bands: Sequence[int],
+    labels_crs: str | None,
     recipe: Recipe,
     progress: Progress,
 ) -> Dataset:
-    labelled = find_labelled(data, bands)
-    labelled.report_skipped(progress)
-    validation = find_labelled(val, bands).for_scoring() if val else None
+    labelled = find_labelled(data, bands, labels_crs)
+    report_skipped(labelled.skipped, progress)
+    validation = find_labelled(val, bands, labels_crs).for_scoring() if val else None
     classes = labelled.legend(legend, validation or ())
     dataset = prepare(labelled.samples, validation, classes, recipe, progress)
     dataset.show(progress)
@@ -158,8 +160,8 @@ def train_on(
         legend=dataset.legend,
         network=recipe.network,
         tile_px=tile_px,
-        resolution_m=dataset.resolution_m,
-        resize=dataset.store.resize,
+        resolution_m=dataset.store.scale.resolution_m,
+        resize=dataset.store.scale.resize,
         score_crop_px=recipe.data.crop_px if recipe.validation.cropped else None,
         initial_weights=origin,
     )

@@ -1,5 +1,6 @@
 """Finding the labelled images in whatever a user points at, and settling their legend."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,21 +10,42 @@ import numpy as np
 from greenup.core.errors import InputError
 from greenup.core.legend import NODATA, Legend, legend_of, read_legend
 from greenup.core.metrics import Counts
-from greenup.core.progress import Progress
-from greenup.core.text import name_key
-from greenup.imagery.sources import Paths, existing, files_under, is_image
-from greenup.labels.masks import Mask, find_masks
+from greenup.core.text import name_key, read_json
+from greenup.imagery.finding import Paths, existing, files_under, is_image, split_layer
+from greenup.labels.coco import is_coco, read_coco
+from greenup.labels.labelme import is_labelme, read_labelme
+from greenup.labels.masks import IMAGE_FOLDERS, MASK_FOLDERS, Mask, find_masks
 from greenup.labels.public import find_public
-from greenup.labels.sample import Found, Sample, Side
+from greenup.labels.sample import SIDES, Found, Reading, Sample, Side
+from greenup.labels.vectors import find_polygons
 
-# Each reader takes the files that the ones before it left, and the folder that holds them.
-READERS: list[Callable[[Sequence[Path], Path], Found]] = [find_public, find_masks]
 
-SIDES: dict[str, Side] = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "validation"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
+class NoLabelsError(InputError):
+    """Imagery perhaps, but nothing that labels it."""
+
+
+def find_documents(files: Sequence[Path], reading: Reading) -> Found:
+    """JSON files, told apart by their content. GeoJSON is left to the reader of polygons."""
+    found = Found()
+    for path in (file for file in files if file.suffix.lower() == ".json"):
+        data = read_json(path)
+        if is_labelme(data):
+            read_labelme(path, data, found)
+        elif is_coco(data):
+            read_coco(path, data, found)
+        elif not (isinstance(data, dict) and data.get("type") in ("FeatureCollection", "Feature")):
+            found.used.add(path)
+            found.skipped.append((path, "it is not Labelme, COCO or GeoJSON"))
+    return found
+
+
+# Each reader takes the files that the ones before it left.
+READERS: list[Callable[[Sequence[Path], Reading], Found]] = [
+    find_public,
+    find_documents,
+    find_masks,
+    find_polygons,
+]
 
 
 @dataclass(frozen=True)
@@ -64,21 +86,16 @@ class LabelSet:
                 f"{error}. Check the labels."
             ) from None
 
-    def report_skipped(self, progress: Progress) -> None:
-        for reason in dict.fromkeys(reason for _, reason in self.skipped):
-            first, *more = [path for path, why in self.skipped if why == reason]
-            progress.say(f"Skipped {first}{f' and {len(more)} more' * bool(more)}: {reason}.")
 
-
-def find_labelled(data: Paths, bands: Sequence[int] = ()) -> LabelSet:
-    paths = existing(data)
+def find_labelled(data: Paths, bands: Sequence[int] = (), crs: str | None = None) -> LabelSet:
+    paths = existing(data, layers=True)
     samples: dict[tuple[Path, Path], Sample] = {}
-    skipped, legends, is_public = [], [], False
-    for root, files in _file_sets(paths):
+    skipped, legends, is_public, left = [], [], False, list[Path]()
+    for files, reading in _file_sets(paths, Reading(Path(), tuple(bands), crs)):
         for reader in READERS:
-            found = reader(files, root)
+            found = reader(files, reading)
             for sample in found.samples:
-                sample = replace(sample, side=sample.side or _side(sample, root))
+                sample = replace(sample, side=sample.side or _side(sample, reading.root))
                 if bands:
                     sample = replace(sample, source=replace(sample.source, bands=tuple(bands)))
                 samples[sample.source.path.resolve(), sample.labels.path.resolve()] = sample
@@ -86,26 +103,32 @@ def find_labelled(data: Paths, bands: Sequence[int] = ()) -> LabelSet:
             legends += [found.legend] if found.legend else []
             is_public |= found.legend is not None
             files = [file for file in files if file not in found.used]
-        legends += [read_legend(file) for file in files if file == root / "legend.toml"]
-        labelled = {image for image, _ in samples}
-        unlabelled = [file for file in files if is_image(file) and file.resolve() not in labelled]
-        skipped += [(file, "it has no labels") for file in unlabelled]
+        legends += [read_legend(file) for file in files if file == reading.root / "legend.toml"]
+        left += filter(is_image, files)
+    labelled = {image for image, _ in samples}
+    skipped += [(file, "it has no labels") for file in left if file.resolve() not in labelled]
     if not samples:
         reason = f" ({skipped[0][0].name}: {skipped[0][1]})" if skipped else ""
-        raise InputError(
-            f"{', '.join(map(str, paths))} holds no labelled images{reason}. Give a folder with "
-            "images/ and masks/ whose files share their names."
+        raise NoLabelsError(
+            f"{', '.join(map(str, paths[:3]))} holds no labelled images{reason}. Give Labelme or COCO "
+            "files, an orthomosaic with polygons, or images/ and masks/ whose files share their names."
         )
     agreed = legends[0] if legends and legends.count(legends[0]) == len(legends) else None
     return LabelSet(list(samples.values()), skipped, agreed, is_public)
 
 
-def _file_sets(paths: list[Path]) -> list[tuple[Path, list[Path]]]:
-    """Each folder is searched on its own. Files named one by one are taken together."""
-    sets = [(path, list(files_under(path))) for path in paths if path.is_dir()]
-    if loose := [path.absolute() for path in paths if not path.is_dir()]:
-        root = next(p for p in loose[0].parents if all(f.is_relative_to(p) for f in loose))
-        sets.append((root, loose))
+def _file_sets(paths: list[Path], reading: Reading) -> list[tuple[list[Path], Reading]]:
+    """Each folder is searched on its own, but `images masks` as two are taken together, and so are
+    files named one by one."""
+    folders = [path for path in paths if path.is_dir()]
+    halves = [
+        f for f in folders if len(paths) > 1 and f.name.casefold() in IMAGE_FOLDERS | MASK_FOLDERS
+    ]
+    sets = [(list(files_under(f)), replace(reading, root=f)) for f in folders if f not in halves]
+    named = {split_layer(path)[0].absolute(): path for path in paths if not path.is_dir()}
+    if loose := [*named, *(file for folder in halves for file in files_under(folder.absolute()))]:
+        root = Path(os.path.commonpath([file.parent for file in loose]))
+        sets.append((loose, replace(reading, root=root, named=named)))
     return sets
 
 

@@ -16,11 +16,12 @@ from greenup.core.errors import InputError
 from greenup.core.legend import NODATA, Legend
 from greenup.core.metrics import Classes
 from greenup.imagery import photo
+from greenup.imagery.finding import is_image
 from greenup.imagery.gdal import grid_of, open_raster, reading
 from greenup.imagery.grid import Grid, Window, nearest
-from greenup.imagery.sources import Source, is_image
+from greenup.imagery.sources import Source
 from greenup.labels.colours import Palette, decode_mask
-from greenup.labels.sample import Found, Labels, Sample, on_grid
+from greenup.labels.sample import Found, Labels, Reading, Sample, on_grid
 
 IMAGE_FOLDERS = {"images", "image", "imgs", "img", "img_dir", "jpegimages"}
 MASK_FOLDERS = {"masks", "mask", "labels", "label", "annotations", "ann_dir", "segmentationclass"}
@@ -122,12 +123,12 @@ def _palette_of(raster: DatasetReader) -> Palette | None:
     return np.array([colour[:3] for colour in raster.colormap(1).values()], np.uint8)
 
 
-def find_masks(files: Sequence[Path], root: Path) -> Found:
+def find_masks(files: Sequence[Path], reading: Reading) -> Found:
     """Pair `images/x.jpg` with `masks/x.png` at any depth, and `x.jpg` with `x_mask.png`."""
     images: dict[tuple[str, ...], list[Path]] = defaultdict(list)
     masks = []
     for path in filter(is_image, files):
-        *folders, _ = (part.casefold() for part in path.relative_to(root).parts)
+        *folders, _ = (part.casefold() for part in path.relative_to(reading.root).parts)
         kinds = [i for i, name in enumerate(folders) if name in IMAGE_FOLDERS | MASK_FOLDERS]
         in_masks = bool(kinds) and folders.pop(kinds[-1]) in MASK_FOLDERS
         stem = path.stem.casefold()
@@ -151,5 +152,6 @@ def find_masks(files: Sequence[Path], root: Path) -> Found:
                 f"{mask if len(matches) > 1 else matches[0]}. Remove or rename one."
             )
         paired[matches[0]] = mask
+        found.used.add(matches[0])
         found.samples.append(Sample(Source(matches[0]), Mask(mask)))
     return found

@@ -12,12 +12,13 @@ from greenup.core.errors import InputError, cause
 from greenup.core.legend import NODATA, Legend, legend_of
 from greenup.core.metrics import Classes
 from greenup.core.text import read_text
+from greenup.imagery.finding import is_image
 from greenup.imagery.grid import Grid
-from greenup.imagery.sources import Source, is_image
+from greenup.imagery.sources import Source
 from greenup.labels import public_legends as known
 from greenup.labels.colours import decode_mask
 from greenup.labels.masks import Mask, read_plain_mask
-from greenup.labels.sample import Found, Labels, Sample, Side, WholeLabels
+from greenup.labels.sample import Found, Labels, Reading, Sample, Side, WholeLabels
 
 Entry = tuple[Path, Labels, Side]  # an image, its labels and its side of the split
 Dataset = tuple[Legend, list[Entry]]
@@ -180,7 +181,7 @@ DATASETS: list[Callable[[Sequence[Path]], Dataset | None]] = [
 ]
 
 
-def find_public(files: Sequence[Path], root: Path) -> Found:
+def find_public(files: Sequence[Path], reading: Reading) -> Found:
     dataset = next(filter(None, (read(files) for read in DATASETS)), None)
     if dataset is None:
         return Found()
@@ -189,7 +190,7 @@ def find_public(files: Sequence[Path], root: Path) -> Found:
         if missing := [path for path in (image, labels.path) if not path.is_file()]:
             raise InputError(
                 f"{missing[0]} is missing, though its dataset lists it. "
-                f"Unpack all of the dataset's archives into {root}."
+                f"Unpack all of the dataset's archives into {reading.root}."
             )
     # Black is picture in these sets, and their makers score it.
     samples = [

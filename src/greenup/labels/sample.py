@@ -7,12 +7,28 @@ from pathlib import Path
 from typing import Literal
 
 from greenup.core.errors import InputError, choices
-from greenup.core.legend import Legend
+from greenup.core.legend import NODATA, Legend
 from greenup.core.metrics import Classes
 from greenup.imagery.grid import Grid, Window, nearest
 from greenup.imagery.sources import Source
 
 Side = Literal["train", "validation", "test"]
+SIDES: dict[str, Side] = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+BACKGROUND, IGNORE = "background", "__ignore__"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user said of the files under one `root`."""
+
+    root: Path
+    bands: tuple[int, ...] = ()
+    crs: str | None = None  # for vector labels that state none
+    named: dict[Path, Path] = field(default_factory=dict)  # files given one by one, with any layer
 
 
 class Labels(ABC):
@@ -30,6 +46,9 @@ class Labels(ABC):
         return grid.window
 
     def class_id(self, name: str, legend: Legend) -> int:
+        """A legend without a background class ignores what was left unpainted."""
+        if name == IGNORE or (name == BACKGROUND and legend.find(name) is None):
+            return NODATA
         if (index := legend.find(name)) is None:
             raise InputError(
                 f"{self.path} uses the class '{name}', which the legend lacks. "

@@ -10,9 +10,10 @@ from typing import Any
 from distributed import Client, KilledWorker, as_completed
 
 from greenup.core.errors import InputError, OutputError, cause
-from greenup.core.progress import SILENT, Progress
+from greenup.core.progress import Progress
 from greenup.imagery.gdal import gdal_settings
 from greenup.imagery.grid import Window
+from greenup.imagery.preview import Previewing, save_preview
 from greenup.imagery.sources import Source
 from greenup.mapping.mapper import Mapper
 from greenup.mapping.models import MapSettings, open_mapper
@@ -54,8 +55,13 @@ def _map_batch(
     with ExitStack() as claims:
         futures = []
         for job in jobs:
-            source = replace(job.source, path=job.source.path.absolute())
-            job = replace(job, source=source, out=job.out.absolute())
+            source = job.source.absolute()
+            job = replace(
+                job,
+                source=source,
+                out=job.out.absolute(),
+                preview=job.preview and job.preview.absolute(),
+            )
             parts = job.parts(mapper)
             claims.enter_context(parts.claimed())
             opened = client.submit(_open, source, pure=False)
@@ -102,12 +108,15 @@ def _open(source: Source) -> Source:
 def _map(
     source: Source, parts: Parts, stretch: Window, settings: MapSettings, model: tuple[str, str]
 ) -> int:
-    with gdal_settings():
-        return sum(map_stretch(source, parts, stretch, _mapper(settings, model)))
+    with gdal_settings(), source.open() as scene:
+        return sum(map_stretch(scene, parts, stretch, _mapper(settings, model)))
 
 
 def _join(
     job: MapJob, source: Source, settings: MapSettings, model: tuple[str, str], _: list[int]
 ) -> None:
-    mapper, job = _mapper(settings, model), replace(job, source=source)
-    job.parts(mapper).join(mapper.legend, job.all_tags(mapper, job.notes(SILENT)))
+    mapper = _mapper(settings, model)
+    with gdal_settings(), source.open() as scene:
+        if job.preview:
+            save_preview(job.preview, Previewing(scene).finish())
+        job.parts(mapper).join(mapper.legend, job.all_tags(mapper, mapper.notes(scene)))

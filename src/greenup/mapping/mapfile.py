@@ -21,7 +21,8 @@ from greenup.imagery.photo import MAX_PIXELS
 FORMAT_VERSION = 1
 FORMAT_TAG, LEGEND_TAG, DATE_TAG = "GREENUP_FORMAT_VERSION", "GREENUP_LEGEND", "GREENUP_DATE"
 MODEL_TAG, METHOD_TAG, JOB_TAG = "GREENUP_MODEL", "GREENUP_METHOD", "GREENUP_JOB"
-NOTES_TAG = "GREENUP_NOTES"
+NOTES_TAG, SOURCE_TAG, SOURCE_SUM_TAG = "GREENUP_NOTES", "GREENUP_SOURCE", "GREENUP_SOURCE_SHA256"
+SOURCE_STAMP_TAG, PHOTO_TAG = "GREENUP_SOURCE_STAMP", "GREENUP_PHOTO"
 BLOCK_PX = 512
 
 Tags = Mapping[str, str]
@@ -44,12 +45,16 @@ def _all_tags(tags: Tags, legend: Legend) -> Tags:
     return {**tags, FORMAT_TAG: str(FORMAT_VERSION), LEGEND_TAG: json.dumps(legend.classes)}
 
 
-def write_png(path: Path, classes: Classes, legend: Legend, tags: Tags) -> None:
+def write_png(
+    path: Path, classes: Classes, legend: Legend, tags: Tags, transparent: bool = True
+) -> None:
     image, text = Image.fromarray(classes), PngImagePlugin.PngInfo()
     image.putpalette(legend.palette().tobytes())
     for key, value in _all_tags(tags, legend).items():
-        text.add_text(key, value)
-    image.save(path, "PNG", transparency=NODATA, pnginfo=text, compress_level=1)
+        text.add_itxt(key, value)
+    image.save(
+        path, "PNG", transparency=NODATA if transparent else None, pnginfo=text, compress_level=1
+    )
 
 
 def encode_part(classes: Classes) -> bytes:

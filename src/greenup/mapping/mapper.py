@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from greenup.core.card import Card
+from greenup.core.card import Card, Resize
 from greenup.core.errors import InputError
 from greenup.core.legend import NODATA, Legend
 from greenup.core.metrics import Classes
@@ -38,6 +38,30 @@ def map_grid(grid: Grid, resolution_m: float | None, path: Path) -> Grid:
     return grid.at_resolution(resolution_m)
 
 
+@dataclass(frozen=True)
+class Scale:
+    """The scale at which a network sees things, in training and in mapping alike."""
+
+    resolution_m: float | None
+    resize: Resize | None
+
+    def seen(self, grid: Grid, photo_pixel_m: float | None) -> Grid:
+        """From the grid of an image's map to the grid that the network sees it on."""
+        if self.resolution_m and grid.crs:
+            return grid
+        if self.resolution_m and photo_pixel_m:
+            zoom = float(np.clip(photo_pixel_m / self.resolution_m, 1 / 32, 2))
+            return grid.resized(*(max(round(side * zoom), 1) for side in grid.shape))
+        return grid.resized(*self.resize.apply(*grid.shape)) if self.resize else grid
+
+
+def whole_shape(card: Card, grid: Grid) -> tuple[int, int]:
+    """The papers' networks take any size. Most others must be able to halve it five times."""
+    multiple = 32 if card.network.is_custom else 1
+    height, width = (round_up(max(side, MIN_WHOLE_PX), multiple) for side in grid.shape)
+    return height, width
+
+
 def blank_out(classes: Classes, valid: Valid) -> Classes:
     if not valid.all():
         np.copyto(classes, NODATA, where=~valid)
@@ -52,6 +76,10 @@ class Mapper(ABC):
 
     def grid(self, grid: Grid, path: Path) -> Grid:
         return map_grid(grid, self.resolution_m, path)
+
+    def notes(self, scene: Scene) -> list[str]:
+        """What users should know of how this scene is read and mapped."""
+        return list(scene.notes)
 
     @abstractmethod
     def strips(self, scene: Scene, window: Window) -> Strips:
@@ -78,10 +106,9 @@ class NetworkMapper(Mapper):
         self.method = f"{tiles}, {self.runtime.description}"
 
     def strips(self, scene: Scene, window: Window) -> Strips:
-        grid = seen = self.grid(scene.grid, scene.path)  # the map's grid, and the network's
-        at_ground_scale = self.resolution_m is not None and grid.crs is not None
-        if self.card.resize and not at_ground_scale:
-            seen = grid.resized(*self.card.resize.apply(*grid.shape))
+        grid = self.grid(scene.grid, scene.path)
+        scale = Scale(self.card.resolution_m and self.resolution_m, self.card.resize)
+        seen = scale.seen(grid, scene.photo_pixel_m)
         view, mapped = resampled(scene, seen), resampled(scene, grid)
         if self.tiling is None:
             return self._whole(view, mapped, window)
@@ -120,9 +147,7 @@ class NetworkMapper(Mapper):
                 f"{view.path} has more than {MAX_WHOLE_PIXELS // 10**6} megapixels, too many for "
                 "one pass. Leave out --whole, and it is mapped in tiles."
             )
-        # The papers' networks take any size. Most others must be able to halve it five times.
-        multiple = 32 if self.card.network.is_custom else 1
-        padded = [round_up(max(side, MIN_WHOLE_PX), multiple) for side in (height, width)]
+        padded = whole_shape(self.card, view.grid)
         margins = (0, padded[0] - height), (0, padded[1] - width), (0, 0)
         image = np.pad(view.read(view.grid.window).filled(), margins, mode="symmetric")
         logits = np.ascontiguousarray(next(self.runtime.submit([image])).transpose(1, 2, 0))

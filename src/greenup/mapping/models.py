@@ -4,11 +4,16 @@ from dataclasses import dataclass
 from math import isfinite
 from pathlib import Path
 
-from greenup.core.card import Model
+from greenup.core.card import CARD, Model
 from greenup.core.errors import InputError
-from greenup.mapping.mapper import Mapper, NetworkMapper
+from greenup.core.legend import Legend
+from greenup.imagery.grid import Grid
+from greenup.mapping.greenness import GreennessMapper
+from greenup.mapping.mapper import Mapper, NetworkMapper, Scale, whole_shape
 from greenup.mapping.tiling import Tiling
 from greenup.runtime.devices import open_runtime
+
+ONE_PASS_PIXELS = 1920 * 1088
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,26 @@ class MapSettings:
             )
 
 
-def open_mapper(settings: MapSettings) -> Mapper:
+def describe_model(model: Path | str) -> tuple[str, Legend]:
+    """A model's name with its checksum, as its maps record it, and its legend."""
+    if is_greenness(model):
+        return GreennessMapper.model, GreennessMapper.legend
+    opened = Model.open(model)
+    return f"{opened.folder.resolve().name} sha256:{opened.checksum}", opened.card.legend
+
+
+def own_resolution_m(model: Path | str) -> float | None:
+    return None if is_greenness(model) else Model.open(model).card.resolution_m
+
+
+def is_greenness(model: Path | str) -> bool:
+    return str(model).lower() == "greenness" and not (Path(model) / CARD).exists()
+
+
+def open_mapper(settings: MapSettings, frame: Grid | None = None) -> Mapper:
+    """`frame` says that every image will have that size, as in a video."""
+    if is_greenness(settings.model):
+        return GreennessMapper(settings.resolution_m)
     model = Model.open(settings.model)
     card = model.card
     tile_px = card.tile_px if settings.tile_px is None else settings.tile_px
@@ -42,8 +66,11 @@ def open_mapper(settings: MapSettings) -> Mapper:
             f"{model.folder} holds a network that takes only tiles of {card.tile_px} px. "
             "Leave out --tile and --whole."
         )
-    runtime = open_runtime(
-        model, tiling.tile_px if tiling else None, settings.device, settings.exact
-    )
-    name = f"{model.folder.resolve().name} sha256:{model.checksum}"
+    shape = (tiling.tile_px, tiling.tile_px) if tiling else None
+    if frame and card.any_size and settings.tile_px is None:
+        seen = whole_shape(card, Scale(card.resolution_m, card.resize).seen(frame, None))
+        if seen[0] * seen[1] <= ONE_PASS_PIXELS:  # which spares the overlaps
+            tiling, shape = None, seen
+    runtime = open_runtime(model, shape, settings.device, settings.exact)
+    name, _ = describe_model(settings.model)
     return NetworkMapper(card, runtime, tiling, settings.resolution_m or card.resolution_m, name)

@@ -1,19 +1,17 @@
 """A map in the making: bands of rows on disk, so that work can stop, go on, or be shared."""
 
-import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from greenup.core.errors import InputError, OutputError
 from greenup.core.legend import Legend
 from greenup.core.metrics import Classes
-from greenup.core.outputs import making, writing
+from greenup.core.outputs import LOCK, exclusive, writing
 from greenup.imagery.grid import Grid, Window
 from greenup.mapping.mapfile import BLOCK_PX, Tags, encode_part, write_cog
 
@@ -74,30 +72,20 @@ class Parts:
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Hold the parts against other runs. They are kept only if the same job could go on."""
-        lock = FileLock(self.folder / "lock")
-        with writing(self.out), making(self.folder):
-            try:
-                lock.acquire(blocking=False)
-            except Timeout:
-                raise InputError(
-                    f"{self.out} is being written by another greenup. "
-                    "Wait for it, or choose another --out."
-                ) from None
+        with exclusive(self.folder, self.out):
             keep = False
             try:
-                self._sweep()
+                self._sweep(keep=True)
                 yield
             except BaseException as error:
-                bad_input = isinstance(error, InputError) and not isinstance(error, OutputError)
-                keep = not bad_input and any(self.folder.glob("*.part"))
+                keep = isinstance(error, OutputError) or not isinstance(error, InputError)
                 raise
             finally:
-                self._sweep()
-                lock.release()
-                if not keep:
-                    shutil.rmtree(self.folder, ignore_errors=True)
+                self._sweep(keep)
+        with suppress(OSError):
+            self.folder.rmdir()
 
-    def _sweep(self) -> None:
+    def _sweep(self, keep: bool) -> None:
         for file in self.folder.iterdir():
-            if file.name != "lock" and not file.match(f"{self.job}-*.part"):
+            if file.name != LOCK and not (keep and file.match(f"{self.job}-*.part")):
                 file.unlink(missing_ok=True)

@@ -57,13 +57,16 @@ class Axis:
         # The last tile moves inward to end at the edge, so it sees ground and not padding.
         last = max(cells - size, 0)
         starts = [*range(0, last, size - overlap), last]
-        # A tile's say falls away towards its edge, where it has seen the least.
-        inward = np.minimum(np.arange(size), np.arange(size)[::-1]) + 0.5
-        ramp = np.minimum(inward, max(overlap, 0.5))
-        total = np.zeros(last + size)
+        # A tile's say falls away towards its neighbours, where it has seen the least.
+        rising = np.minimum((np.arange(size) + 0.5) / max(overlap, 0.5), 1)
+        total, says = np.zeros(last + size), []
         for start in starts:
-            total[start : start + size] += ramp
-        weights = [(ramp / total[start : start + size]).astype(np.float32) for start in starts]
+            says.append(np.minimum(rising if start else 1, rising[::-1] if start < last else 1))
+            total[start : start + size] += says[-1]
+        weights = [
+            (say / total[start : start + size]).astype(np.float32)
+            for start, say in zip(starts, says, strict=True)
+        ]
         return cls(cells, size, starts, weights)
 
     def touching(self, first_cell: int, last_cell: int) -> list[int]:

@@ -40,7 +40,7 @@ def _gpu_count() -> int:
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
-def open_runtime(model: Model, tile_px: int | None, device: str, exact: bool) -> Runtime:
+def open_runtime(model: Model, shape: tuple[int, int] | None, device: str, exact: bool) -> Runtime:
     card = model.card
     if card.network.is_custom:  # torch would have to run the user's code; the ONNX file does not
         if device.lower().startswith("cuda"):
@@ -53,4 +53,4 @@ def open_runtime(model: Model, tile_px: int | None, device: str, exact: bool) ->
 
         segmenter = load_segmenter(card.network, len(card.legend), model.file(WEIGHTS))
         return TorchRuntime(segmenter.to(device), exact)
-    return OpenVinoRuntime(model.file(ONNX), tile_px, exact)
+    return OpenVinoRuntime(model.file(ONNX), shape, exact)

@@ -31,20 +31,20 @@ def _core() -> Any:
 
 
 class OpenVinoRuntime:
-    """One tile per core at a time. Without `tile_px` it takes any size, a little more slowly."""
+    """One tile per core at a time. Without a tile `shape` it takes any size, a little more slowly."""
 
-    def __init__(self, onnx: Path, tile_px: int | None, exact: bool = False) -> None:
+    def __init__(self, onnx: Path, shape: tuple[int, int] | None, exact: bool = False) -> None:
         core = _core()
         has_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         precision = "bf16" if has_bf16 and not exact else "f32"
         settings = {
             "INFERENCE_PRECISION_HINT": precision,
-            "PERFORMANCE_HINT": "THROUGHPUT" if tile_px else "LATENCY",
+            "PERFORMANCE_HINT": "THROUGHPUT" if shape else "LATENCY",
             "ENABLE_CPU_PINNING": False,  # reading and writing share these cores
         }
         try:
             model = core.read_model(onnx.read_bytes())
-            model.reshape([1, tile_px or -1, tile_px or -1, 3])
+            model.reshape([1, *(shape or (-1, -1)), 3])
             self._compiled = core.compile_model(model, "CPU", settings)
         except RuntimeError as error:
             raise InputError(

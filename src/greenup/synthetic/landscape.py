@@ -35,6 +35,26 @@ class Plan:
         moved = usual + np.random.default_rng(seed).uniform(-8, 8, (6, 2))
         return cls(*((x, y) for x, y in moved.tolist()))
 
+    def roads(self) -> list[list[Point]]:
+        """The haul roads' centre lines. The first spirals down into the pit."""
+        (pit_x, pit_y), (x, y) = self.pit, self.works
+        turn = np.linspace(0, 1, 80)
+        angle, reach = 1.15 - 6.5 * turn, 1.1 - 0.76 * turn
+        ramp = np.column_stack(
+            [pit_x + 105 * reach * np.cos(angle), pit_y + 78 * reach * np.sin(angle)]
+        )
+        return [
+            [(x - 20, HEIGHT_M), (x, y), *ramp],
+            [
+                (x, y),
+                (x + 62, y - 44),
+                (pit_x + 122, pit_y + 20),
+                (pit_x + 112, pit_y - 62),
+                (pit_x + 75, pit_y - 96),
+            ],
+            [(pit_x + 122, pit_y + 20), (self.east_dump[0] - 45, self.east_dump[1])],
+        ]
+
 
 PIT_RADII_M, NORTH_DUMP_RADII_M, EAST_DUMP_RADII_M = (105, 78), (92, 40), (58, 62)
 POND_RADII_M = (34, 21)
@@ -138,25 +158,9 @@ class Landscape:
 
     def _works(self) -> None:
         plan = self.plan
-        (pit_x, pit_y), (x, y) = plan.pit, plan.works
+        x, y = plan.works
         yard = self._distance(plan.works, (52, 27)) < 1
-        turn = np.linspace(0, 1, 80)
-        angle, reach = 1.15 - 6.5 * turn, 1.1 - 0.76 * turn
-        ramp = np.column_stack(
-            [pit_x + 105 * reach * np.cos(angle), pit_y + 78 * reach * np.sin(angle)]
-        )
-        roads = [
-            [(x - 20, HEIGHT_M), (x, y), *ramp],
-            [
-                (x, y),
-                (x + 62, y - 44),
-                (pit_x + 122, pit_y + 20),
-                (pit_x + 112, pit_y - 62),
-                (pit_x + 75, pit_y - 96),
-            ],
-            [(pit_x + 122, pit_y + 20), (plan.east_dump[0] - 45, plan.east_dump[1])],
-        ]
-        paved = yard | np.any([self._shape(road, 7) for road in roads], axis=0)
+        paved = yard | np.any([self._shape(road, 7) for road in plan.roads()], axis=0)
         self._paint(paved, GROUND, (198, 180, 150), 0.025 * self._patches)
         self._height_m = np.where(
             paved, cv2.blur(self._height_m, (round(12 / self.pixel_m),) * 2), self._height_m

@@ -14,6 +14,7 @@ from greenup.core.threads import in_threads
 from greenup.imagery.grid import Grid
 from greenup.labels.labelset import require_not_binary
 from greenup.labels.sample import Sample
+from greenup.mapping.mapper import Scale
 from greenup.training.pieces import Piece, cut, plan_resize, usual_resolution_m
 from greenup.training.recipe import Recipe
 from greenup.training.split import on_same_ground, split
@@ -23,7 +24,6 @@ from greenup.training.store import Store
 @dataclass(frozen=True)
 class Dataset:
     store: Store
-    resolution_m: float | None
     train: list[Piece]
     validation: list[Piece]
     counts: dict[Piece, Counts]  # labelled pixels per class
@@ -35,8 +35,8 @@ class Dataset:
     def seen_by(self, recipe: Recipe) -> "Dataset":
         """The same split, at the scale that another recipe trains at."""
         resize = plan_resize([piece.sample for piece in self.train], recipe.data.resize)
-        store = Store(self.legend, resize, recipe.data.cache_gb)
-        same = (store.resize, store.budget_bytes) == (self.store.resize, self.store.budget_bytes)
+        store = Store(self.legend, replace(self.store.scale, resize=resize), recipe.data.cache_gb)
+        same = (store.scale, store.budget_bytes) == (self.store.scale, self.store.budget_bytes)
         return self if same else replace(self, store=store)
 
     def record(self) -> Split:
@@ -84,7 +84,9 @@ def prepare(
 
     resolution_m = usual_resolution_m(samples)
     resolution_m = resolution_m and (recipe.data.resolution_m or resolution_m)
-    store = Store(legend, plan_resize(samples, recipe.data.resize), recipe.data.cache_gb)
+    store = Store(
+        legend, Scale(resolution_m, plan_resize(samples, recipe.data.resize)), recipe.data.cache_gb
+    )
     alone = validation is None and _one_place(samples)
     pieces = [piece for sample in everything for piece in cut(sample, legend, resolution_m, alone)]
     histograms = _count(pieces, store, progress)
@@ -105,7 +107,7 @@ def prepare(
     if validation is None:
         train, kept_out = split({piece: counts[piece] for piece in train}, recipe.validation)
     train = _without_leaks(train, kept_out, validation is None, progress)
-    return Dataset(store, resolution_m, train, kept_out, counts)
+    return Dataset(store, train, kept_out, counts)
 
 
 def _one_place(samples: Sequence[Sample]) -> bool:
@@ -122,7 +124,7 @@ def _count(pieces: Sequence[Piece], store: Store, progress: Progress) -> list[Co
     def histogram(piece: Piece) -> Counts:
         if fits:
             truth = store[piece].truth
-            if store.resize is None:
+            if truth.shape == piece.window.shape:
                 return count_values(truth, 256)
         return count_values(piece.sample.truth(store.legend, piece.grid, piece.window), 256)
 

@@ -1,17 +1,20 @@
 """Writing a trained network into a model folder, with an ONNX file that is checked against it."""
 
 import io
-import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import torch
 from safetensors.torch import save
+from torch.overrides import TorchFunctionMode
 
 from greenup.core.card import CARD, ONNX, SPLIT, WEIGHTS, Card, Split
 from greenup.core.errors import InputError, cause
+from greenup.core.threads import ignoring
 from greenup.networks.segmenter import Segmenter
+from greenup.networks.sfa_ppm import adaptive_mean
 from greenup.runtime.openvino import OpenVinoRuntime
 from greenup.training.checkpoint import copy_weights
 
@@ -53,6 +56,17 @@ def _output_stride(segmenter: Segmenter, classes: int, tile_px: int, name: str) 
     return strides[0]
 
 
+class _PoolingByProducts(TorchFunctionMode):
+    """ONNX has no adaptive pooling, which PSPNet and its kin use. This swaps in matrix products."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.nn.functional.adaptive_avg_pool2d and len(args) == 2:
+            bins = set(np.ravel(args[1]).tolist())
+            if len(bins) == 1 and bins.isdisjoint((1, None)):
+                return adaptive_mean(args[0], bins.pop())
+        return func(*args, **(kwargs or {}))
+
+
 def to_onnx(segmenter: Segmenter, tile_px: int, any_size: bool, name: str) -> bytes:
     file = io.BytesIO()
     # A network that takes any size is traced on a small image, which is much quicker.
@@ -60,7 +74,7 @@ def to_onnx(segmenter: Segmenter, tile_px: int, any_size: bool, name: str) -> by
     try:
         # The tracing exporter takes a second where its successor takes half a minute. What it
         # warns of, a size baked in as a constant, is what `_differs` looks for.
-        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        with ignoring(Warning), torch.no_grad(), _PoolingByProducts():
             torch.onnx.export(
                 segmenter.eval(),
                 (torch.zeros(shape, dtype=torch.uint8),),
@@ -105,7 +119,7 @@ def _differs(segmenter: Segmenter, onnx: Path, side_px: int) -> bool:
     )
     tile = (patches + random.integers(0, 40, patches.shape)).astype(np.uint8)
     expected = segmenter(torch.from_numpy(tile)[None])[0].numpy()
-    found = next(OpenVinoRuntime(onnx, side_px, exact=True).submit([tile]))
+    found = next(OpenVinoRuntime(onnx, (side_px, side_px), exact=True).submit([tile]))
     limit = TOLERANCE * max(np.abs(expected).max(), 1)
     return found.shape != expected.shape or not np.abs(found - expected).max() <= limit
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from greenup.core.errors import InputError
 from greenup.core.legend import NODATA, Legend
-from greenup.imagery.sources import files_under, is_image
+from greenup.imagery.finding import files_under, is_image
 from greenup.labels.masks import IMAGE_FOLDERS, MASK_FOLDERS, Mask
 from greenup.labels.sample import Sample
 from greenup.training.pieces import Piece

@@ -13,7 +13,7 @@ from greenup.imagery.grid import Grid, Window
 from greenup.imagery.resample import resampled
 from greenup.imagery.scene import Rgb
 from greenup.labels.sample import Sample
-from greenup.mapping.mapper import blank_out, map_grid
+from greenup.mapping.mapper import Scale, blank_out, map_grid
 
 MAX_WHOLE_PX = 2048  # georeferenced images larger than this are cut into blocks
 BLOCK_SIDES_PX = 128, 1024
@@ -37,17 +37,17 @@ class Piece:
         part = None if self.is_whole else tuple(shares.tolist())
         return Used(name=source.path.as_posix(), checksum=source.checksum, part=part)
 
-    def seen(self, resize: Resize | None) -> tuple[Grid, Window]:
+    def seen(self, scale: Scale) -> tuple[Grid, Window]:
         """The grid that the network sees the image on, and this piece's window of it."""
-        if resize is None or self.grid.crs is not None:
-            return self.grid, self.window
-        grid = self.grid.resized(*resize.apply(*self.grid.shape))
+        grid = scale.seen(
+            self.grid, self.sample.source.photo_pixel_m if scale.resolution_m else None
+        )
         zoom = np.divide(grid.shape, self.grid.shape)[:, None]
         return grid, Window(*np.rint(self.window.ranges * zoom).astype(int).ravel().tolist())
 
-    def load(self, legend: Legend, resize: Resize | None) -> tuple[Rgb, Classes]:
+    def load(self, legend: Legend, scale: Scale) -> tuple[Rgb, Classes]:
         """Pixels and labels as the network trains on them. Ground with no data is ignored."""
-        grid, window = self.seen(resize)
+        grid, window = self.seen(scale)
         with self.sample.source.open() as scene:
             pixels = resampled(scene, grid).read(window)
         truth = np.array(self.sample.truth(legend, grid, window))

@@ -10,10 +10,10 @@ from threading import Lock
 import numpy as np
 from numpy.typing import NDArray
 
-from greenup.core.card import Resize
 from greenup.core.legend import NODATA, Legend
 from greenup.core.metrics import Classes
 from greenup.imagery.scene import Rgb
+from greenup.mapping.mapper import Scale
 from greenup.training.pieces import Piece
 
 BYTES_PER_PIXEL = 4
@@ -40,13 +40,13 @@ class Decoded:
 class Store:
     """Safe for many threads. The piece that was used longest ago makes room first."""
 
-    def __init__(self, legend: Legend, resize: Resize | None, budget_gb: float) -> None:
-        self.legend, self.resize, self.budget_bytes = legend, resize, budget_gb * 2**30
+    def __init__(self, legend: Legend, scale: Scale, budget_gb: float) -> None:
+        self.legend, self.scale, self.budget_bytes = legend, scale, budget_gb * 2**30
         self._held: OrderedDict[Piece, Future[Decoded]] = OrderedDict()
         self._bytes, self._lock = 0, Lock()
 
     def pixels(self, piece: Piece) -> int:
-        return int(np.prod(piece.seen(self.resize)[1].shape))
+        return int(np.prod(piece.seen(self.scale)[1].shape))
 
     def fits(self, pieces: Sequence[Piece]) -> bool:
         return BYTES_PER_PIXEL * sum(map(self.pixels, pieces)) <= self.budget_bytes
@@ -62,7 +62,7 @@ class Store:
                 self._bytes -= BYTES_PER_PIXEL * self.pixels(self._held.popitem(last=False)[0])
         if is_new:
             try:
-                decoded.set_result(Decoded(*piece.load(self.legend, self.resize)))
+                decoded.set_result(Decoded(*piece.load(self.legend, self.scale)))
             except BaseException as error:
                 decoded.set_exception(error)
         return decoded.result()

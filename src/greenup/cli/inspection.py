@@ -1,0 +1,88 @@
+"""The command that says what greenup sees."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import greenup
+from greenup.cli import options as shared
+from greenup.cli.console import TERMINAL, format_table
+
+if TYPE_CHECKING:
+    from greenup.core.card import Card
+    from greenup.jobs.inspect import ImageFacts, LabelFacts
+
+
+def inspect(
+    paths: Annotated[list[Path], Argument(help="Images, labelled data or models.")],
+    legend: shared.Legend = None,
+    masks: Annotated[
+        Path | None, Option(metavar="DIR", help="Write the labels as index PNGs.")
+    ] = None,
+    sheet: Annotated[
+        Path | None, Option(metavar="FILE.png", help="Keep the contact sheet here.")
+    ] = None,
+    bands: shared.Bands = "",
+    labels_crs: shared.LabelsCrs = None,
+    overwrite: shared.Overwrite = False,
+) -> None:
+    """Say what greenup makes of images, labels or a model."""
+    seen = greenup.inspect(
+        paths,
+        legend=legend,
+        masks=masks,
+        sheet=sheet,
+        bands=shared.band_numbers(bands),
+        labels_crs=labels_crs,
+        overwrite=overwrite,
+        progress=TERMINAL,
+    )
+    for path, card in seen.models.items():
+        _print_model(path, card)
+    for image in seen.images:
+        _print_image(image)
+    if seen.labels:
+        _print_labels(seen.labels)
+    for path, reason in dict.fromkeys(seen.skipped):
+        print(f"Skipped {path}: {reason}.")
+
+
+def _print_model(path: Path, card: "Card") -> None:
+    network = (
+        card.network.name
+        if card.network.is_custom
+        else f"{card.network.name} on {card.network.encoder}"
+    )
+    scale = f"{card.resolution_m:g} m pixels" if card.resolution_m else "the image's own pixels"
+    print(f"{path}: {network}, tiles of {card.tile_px} px, maps at {scale}")
+    print(f"  classes: {', '.join(card.legend.names)}")
+    print(
+        f"  initial weights: {card.initial_weights.origin}; licence: {card.initial_weights.licence}"
+    )
+    if card.scores and card.training:
+        print(f"  validation mIoU {card.scores['miou']:.3f} after {card.training['steps']} steps")
+
+
+def _print_image(image: "ImageFacts") -> None:
+    resolution = f", {image.resolution_m:.4g} m pixels" if image.resolution_m else ""
+    valid = "" if image.valid_share is None else f"; {image.valid_share:.1%} valid"
+    print(f"{image.path}: {image.width} × {image.height} px, {image.crs}{resolution}")
+    print(f"  bands: {image.bands}{valid}", *image.notes, sep="\n  ")
+
+
+def _print_labels(labels: "LabelFacts") -> None:
+    sides = ", ".join(f"{count} in {side}" for side, count in labels.sides.items())
+    print(f"{labels.images} labelled images{f' ({sides})' * bool(sides)}")
+    counts = [*labels.pixels.items(), ("(ignored)", labels.ignored_pixels)]
+    total = sum(count for _, count in counts)
+    print(
+        format_table(
+            ("Class", "Pixels", "Share"), [(n, f"{c:,}", f"{c / total:.1%}") for n, c in counts]
+        )
+    )
+    for one, other in labels.similar_names:
+        print(f"Nearly the same class name: '{one}' and '{other}'.")
+    for first, second in labels.on_both_sides:
+        print(f"The same image is on both sides of the split: {first} and {second}.")
+    print(f"Labels over images: {labels.sheet}")

@@ -1,0 +1,177 @@
+"""The commands that turn maps into evidence."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import greenup
+from greenup.cli import options as shared
+from greenup.cli.console import TERMINAL, format_table
+
+if TYPE_CHECKING:
+    from greenup.jobs.measure import Measured
+
+MOST_ROWS = 40
+
+
+def survey(
+    inputs: Annotated[
+        list[Path],
+        Argument(help="Orthomosaics or photos; or a survey's folder, then any new flights."),
+    ],
+    out: Annotated[Path | None, Option(metavar="DIR", help="The folder for a new survey.")] = None,
+    model: Annotated[str | None, Option(help="A model folder. Default: greenness.")] = None,
+    date: shared.Dates = None,
+    zones: shared.Zones = None,
+    zones_crs: shared.ZonesCrs = None,
+    exempt: shared.Exempt = None,
+    criteria: shared.Criteria = None,
+    checked: shared.Checked = None,
+    name: shared.SiteName = None,
+    permit: shared.Permit = None,
+    language: shared.Language = None,
+    resolution: shared.Resolution = None,
+    bands: shared.Bands = "",
+    height: shared.Height = None,
+    restate: Annotated[
+        bool, Option("--restate", help="Map earlier dates anew with a changed model.")
+    ] = False,
+    device: shared.Device = "auto",
+    exact: shared.Exact = False,
+    scheduler: shared.Scheduler = None,
+    overwrite: shared.Overwrite = False,
+) -> None:
+    """The whole job: maps, hectares, change, verdicts and a report."""
+    measured = greenup.survey(
+        inputs,
+        out,
+        model=model,
+        dates=date or (),
+        zones=zones,
+        zones_crs=zones_crs,
+        exempt=exempt,
+        criteria=criteria,
+        checked=checked or (),
+        name=name,
+        permit=permit,
+        language=language,
+        resolution=resolution,
+        bands=shared.band_numbers(bands),
+        height=height,
+        restate=restate,
+        device=device,
+        exact=exact,
+        scheduler=scheduler,
+        overwrite=overwrite,
+        progress=TERMINAL,
+    )
+    _print_summary(measured)
+
+
+def measure(
+    maps: Annotated[list[Path], Argument(help="Maps of one site, greenup's or anyone's.")],
+    out: shared.FolderOut,
+    legend: shared.Legend = None,
+    date: shared.Dates = None,
+    zones: shared.Zones = None,
+    zones_crs: shared.ZonesCrs = None,
+    exempt: shared.Exempt = None,
+    criteria: shared.Criteria = None,
+    checked: shared.Checked = None,
+    name: shared.SiteName = None,
+    permit: shared.Permit = None,
+    language: shared.Language = None,
+    overwrite: shared.Overwrite = False,
+) -> None:
+    """Write tables and a report from maps."""
+    measured = greenup.measure(
+        maps,
+        out,
+        legend=legend,
+        dates=date or (),
+        zones=zones,
+        zones_crs=zones_crs,
+        exempt=exempt,
+        criteria=criteria,
+        checked=checked or (),
+        name=name or "",
+        permit=permit or "",
+        language=language or "en",
+        overwrite=overwrite,
+        progress=TERMINAL,
+    )
+    _print_summary(measured)
+
+
+def _print_summary(measured: "Measured") -> None:
+    legend, in_hectares = measured.findings.legend, measured.findings.has_hectares
+    if len(legend) <= 10:
+        rows: dict[str, list[str]] = {}
+        for area in measured.areas:
+            if area.zone == "site":
+                rows.setdefault(area.date, []).append(
+                    f"{area.hectares:.2f} ha" if in_hectares else f"{area.share or 0:.1%}"
+                )
+        print(
+            format_table(
+                ["Date", *legend.names],
+                [[date, *cells] for date, cells in rows.items()][-MOST_ROWS:],
+            )
+        )
+    last = list(measured.maps)[-1]
+    verdicts = [
+        (
+            one.zone,
+            one.criterion.name,
+            one.verdict + " (unchecked)" * (one.basis == "map"),
+            f"{one.value:.3f}",
+        )
+        for one in measured.verdicts
+        if one.date == last
+    ]
+    if 0 < len(verdicts) <= MOST_ROWS:
+        print(f"\n{format_table((f'Zone, {last}', 'Criterion', 'Verdict', 'Value'), verdicts, 3)}")
+    print(f"\nOpen the report: {measured.report}")
+
+
+def sample(
+    map: Annotated[Path, Argument(help="The map to check.")],
+    out: Annotated[Path, Option(metavar="FILE.gpkg", help="The file to write.")],
+    legend: shared.Legend = None,
+    zones: shared.Zones = None,
+    zones_crs: shared.ZonesCrs = None,
+    points: Annotated[int | None, Option(help="Default: 100 a zone, and at least 300.")] = None,
+    date: Annotated[str | None, Option(help="The map's date. Default: its own.")] = None,
+    seed: shared.Seed = 0,
+    overwrite: shared.Overwrite = False,
+) -> None:
+    """Draw check points, with an empty `truth` field to fill in."""
+    drawn = greenup.sample(
+        map,
+        out,
+        legend=legend,
+        zones=zones,
+        zones_crs=zones_crs,
+        points=points,
+        date=date,
+        seed=seed,
+        overwrite=overwrite,
+        progress=TERMINAL,
+    )
+    print(f"Wrote {drawn.points} points for {drawn.date} to {out}.")
+    print(
+        f"Open them over the imagery, not the map, and set `truth` to: {', '.join(drawn.classes)}."
+    )
+    print(f"Then add --checked {out} to `greenup survey` or `greenup measure`.")
+
+
+def demo(
+    out: shared.FolderOut = Path("greenup-demo"),
+    minutes: Annotated[float, Option(help="Training time.")] = 1,
+    overwrite: shared.Overwrite = False,
+) -> None:
+    """Make up a mine, train on it and survey it. Offline."""
+    made = greenup.demo(out, minutes=minutes, overwrite=overwrite, progress=TERMINAL)
+    print(f"All of this is synthetic. The maps are in {made.folder / 'maps'}.\n")
+    _print_summary(made.measured)

@@ -1,0 +1,161 @@
+"""From what a user names to the imagery in it."""
+
+import glob
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from greenup.core.dates import AmbiguousDateError, find_date
+from greenup.core.errors import InputError
+from greenup.core.progress import SILENT, Progress
+from greenup.imagery.bands import NotColourError
+from greenup.imagery.folders import band_files, blocks
+from greenup.imagery.sources import Source
+
+IMAGE_SUFFIXES = {".tif", ".tiff", ".jpg", ".jpeg", ".png", ".bmp", ".webp", ".jp2", ".img", ".vrt"}
+VIDEO_SUFFIXES = {".mp4", ".mov", ".avi", ".mkv", ".m4v"}
+OVERLAY_ENDING = "_overlay"
+THERMAL = re.compile(r"DJI_.*_T", re.IGNORECASE)
+
+Paths = Path | str | Sequence[Path | str]
+
+
+def split_layer(given: Path | str) -> tuple[Path, str | None]:
+    """'plan.gpkg:zones' names one layer of a file."""
+    file, _, layer = str(given).rpartition(":")
+    return (Path(file), layer) if file and Path(file).is_file() else (Path(given), None)
+
+
+def existing(given: Paths, layers: bool = False) -> list[Path]:
+    """The paths given, each once. Patterns are expanded, since Windows shells do not."""
+    paths: dict[Path, Path] = {}
+    for item in [given] if isinstance(given, (str, Path)) else given:
+        found: Iterable[str | Path] = [item]
+        file = split_layer(item)[0] if layers else Path(item)
+        if not file.exists() and not (found := sorted(glob.glob(str(item)))):  # noqa: PTH207
+            raise InputError(f"{item} does not exist. Check the path.")
+        for path in map(Path, found):
+            paths.setdefault(path.resolve(), path)
+    if not paths:
+        raise InputError("No input was given. Name at least one file or folder.")
+    return list(paths.values())
+
+
+def files_under(folder: Path, without: Path | None = None) -> Iterator[Path]:
+    """Every file at any depth, in a fixed order, less what systems and tools hide there."""
+    seen = {without.resolve()} if without else set()
+    for root, folders, files in os.walk(folder, followlinks=True):
+        seen |= {Path(root).resolve(), *Path(root).resolve().parents}
+        folders[:] = sorted(
+            name
+            for name in folders
+            if not name.startswith((".", "__MACOSX", "x-anylabeling-exif-backup"))
+            and Path(root, name).resolve() not in seen  # as for a link that leads in a circle
+        )
+        yield from (Path(root, name) for name in sorted(files) if not name.startswith("."))
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def checked_source(path: Path, bands: Sequence[int] = ()) -> Source:
+    """A source whose header has been read, so that a bad file stops the work before it starts."""
+    source = Source(path, tuple(bands))
+    if not source.is_photo:
+        _ = source.band_roles
+    return source
+
+
+def find_imagery(
+    inputs: Paths,
+    bands: Sequence[int] = (),
+    progress: Progress = SILENT,
+    without: Path | None = None,
+) -> list[Source]:
+    """Files as named, and from folders every colour image at any depth but under `without`."""
+    sources: dict[Path, Source] = {}
+    for given in existing(inputs):
+        if not given.is_dir():
+            found = [checked_source(given, bands)]
+        else:
+            found, skipped = imagery_among(list(files_under(given, without)), bands)
+            report_skipped(skipped, progress)
+        if not found:
+            raise InputError(f"{given} holds no colour images. Give GeoTIFFs, JPEGs or PNGs.")
+        sources |= {source.path.resolve(): source for source in found}
+    return list(sources.values())
+
+
+def imagery_among(
+    files: Sequence[Path], bands: Sequence[int]
+) -> tuple[list[Source], list[tuple[Path, str]]]:
+    """The images, with one orthomosaic's many files joined; and the files skipped, with why."""
+    by_folder, sources, skipped = defaultdict(list), [], []
+    images = list(filter(is_image, files))
+    drawn_on = {
+        f.resolve()
+        for vrt in images
+        if vrt.suffix.lower() == ".vrt"
+        for f in Source(vrt).files()[1:]
+    }
+    for path in images:
+        if THERMAL.fullmatch(path.stem):
+            skipped.append((path, "it is a thermal image in false colours"))
+        elif not (drawn_on and path.resolve() in drawn_on):
+            by_folder[path.parent].append(path)
+    for folder, paths in by_folder.items():
+        colour, single = [], []
+        for path in paths:
+            try:
+                colour.append(checked_source(path, bands))
+            except NotColourError:
+                single.append(path)
+        if stack := (None if colour else band_files(folder, single)):
+            colour, single = [stack], [path for path in single if path not in stack.files()]
+        elif len({_date_of(path.path) for path in colour}) == 1 and (
+            joined := blocks(folder, colour)
+        ):
+            colour = [joined]
+        sources += colour
+        skipped += [(path, "it is not a colour image") for path in single]
+    return sources, skipped
+
+
+def _date_of(path: Path) -> str | None:
+    """Blocks are often named by numbers that look like years, so only a whole date counts."""
+    try:
+        date = find_date(path.stem, path)
+    except AmbiguousDateError:
+        return path.stem
+    return date if date and len(date) == len("2024-05-14") else None
+
+
+def report_skipped(skipped: Sequence[tuple[Path, str]], progress: Progress) -> None:
+    for reason in dict.fromkeys(reason for _, reason in skipped):
+        first, *more = [path for path, why in skipped if why == reason]
+        progress.say(f"Skipped {first}{f' and {len(more)} more' * bool(more)}: {reason}.")
+
+
+def source_at(path: Path, bands: Sequence[int] = ()) -> Source:
+    """The one image that a file or a folder is."""
+    first, *more = find_imagery(path, bands)
+    if more:
+        raise InputError(f"{path} holds several images, not one. Name a single one.")
+    return first
+
+
+def source_from_stamp(path: Path, stamp: str) -> Source | None:
+    """The source that left `stamp`, if it is still at `path` and of the same size."""
+    try:
+        size, _, *bands = stamp.split()
+        source = source_at(path, list(map(int, bands))) if path.exists() else None
+    except (InputError, ValueError):
+        return None
+    return source if source and source.stamp().split()[0] == size else None

@@ -1,0 +1,102 @@
+"""`greenup measure`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from greenup.core.errors import InputError
+from greenup.core.legend import Legend
+from greenup.core.outputs import check_outputs, staged
+from greenup.core.progress import SILENT, Progress
+from greenup.core.text import validate
+from greenup.imagery.finding import OVERLAY_ENDING, Paths, existing, files_under, is_image
+from greenup.imagery.gdal import gdal_settings
+from greenup.mapping import photos
+from greenup.measuring import tables
+from greenup.measuring.change import change_file, pairs_of
+from greenup.measuring.classmap import ClassMap, open_series
+from greenup.measuring.findings import Findings, Terms, find
+from greenup.measuring.site import Site
+from greenup.measuring.verdicts import Verdict
+from greenup.report.page import REPORT, write_report
+
+RESULTS = (REPORT, *tables.FILES, photos.TABLE, photos.FOOTPRINTS)
+
+
+@dataclass(frozen=True)
+class Measured:
+    folder: Path
+    report: Path
+    maps: dict[str, Path]  # by date, in order
+    areas: list[tables.Area]
+    change: list[tables.Transition]
+    verdicts: list[Verdict]
+    findings: Findings
+
+
+def measure(
+    maps: Paths,
+    out: Path | str,
+    *,
+    legend: Path | str | Legend | None = None,
+    dates: Sequence[str] = (),
+    zones: Path | str | None = None,
+    zones_crs: str | None = None,
+    exempt: Path | str | None = None,
+    criteria: Path | str | None = None,
+    checked: Paths = (),
+    name: str = "",
+    permit: str = "",
+    language: str = "en",
+    overwrite: bool = False,
+    progress: Progress = SILENT,
+) -> Measured:
+    """Write tables and a report from maps, greenup's or anyone's."""
+    out = Path(out)
+    site = validate(Site, {"name": name, "permit": permit, "language": language}, "The command")
+    paths = [
+        file
+        for given in existing(maps)
+        for file in (files_under(given, out) if given.is_dir() else [given])
+        if file == given or (is_image(file) and not file.stem.endswith(OVERLAY_ENDING))
+    ]
+    if not paths:
+        raise InputError(f"{existing(maps)[0]} holds no maps. Make them with `greenup predict`.")
+    series = open_series(paths, legend, dates)
+    points = existing(checked, layers=True) if checked else []
+    terms = Terms.read(
+        {one.path: one.grid for one in series},
+        series[0].legend,
+        zones,
+        zones_crs,
+        exempt,
+        criteria,
+        points,
+    )
+    changes = [change_file(series[i].date, series[j].date) for i, j in pairs_of(len(series))]
+    check_outputs([out / file for file in (*RESULTS, *changes)], [*paths, *terms.files], overwrite)
+    return measure_series(series, terms, site, out, progress)
+
+
+def measure_series(
+    series: Sequence[ClassMap], terms: Terms, site: Site, out: Path, progress: Progress
+) -> Measured:
+    with gdal_settings(), staged(out, REPORT) as scratch:
+        findings = find(series, terms, scratch, progress, restated=bool(site.restated))
+        tables.write_tables(scratch, findings)
+        if shots := {
+            one.date: photo for one in series if (photo := photos.Photo.from_tags(one.tags))
+        }:
+            photos.write_photo_table(scratch, shots)
+        for caution in write_report(scratch / REPORT, findings, site):
+            progress.say(caution)
+    maps = {one.date: one.path for one in series}
+    return Measured(
+        out,
+        out / REPORT,
+        maps,
+        tables.area_rows(findings),
+        tables.change_rows(findings),
+        findings.verdicts,
+        findings,
+    )

@@ -1,0 +1,154 @@
+"""Labelme and X-AnyLabeling: one JSON file of shapes for each image."""
+
+import base64
+import hashlib
+import math
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from greenup.core.errors import InputError, cause
+from greenup.core.legend import Legend
+from greenup.core.metrics import Classes
+from greenup.core.text import read_json
+from greenup.imagery import photo
+from greenup.imagery.finding import IMAGE_SUFFIXES
+from greenup.imagery.grid import Grid
+from greenup.imagery.sources import Source
+from greenup.labels.sample import BACKGROUND, IGNORE, Found, Sample, WholeLabels
+
+LINE_WIDTH_PX, POINT_RADIUS_PX = 10, 5  # as Labelme paints them
+MAX_SHAPES, MAX_COORDINATE = 100_000, 10**6
+# The fewest points that each kind needs. Any other kind, such as a cuboid, marks no area.
+POINTS_NEEDED = {
+    **dict.fromkeys(("polygon", "oriented_rectangle", "rotation", "quadrilateral"), 3),
+    **dict.fromkeys(("rectangle", "circle", "line", "linestrip"), 2),
+    **dict.fromkeys(("point", "mask"), 1),
+}
+
+
+@dataclass(frozen=True)
+class Shape:
+    label: str
+    kind: str
+    points: list[tuple[float, float]]
+    mask: bytes | None  # a PNG of the shape's box
+
+
+class Shapes(WholeLabels):
+    def __init__(self, path: Path, shapes: list[Shape], declared: tuple[int, int] | None) -> None:
+        self.path, self.shapes, self.declared = path, shapes, declared
+        self.names = [BACKGROUND, *{shape.label: None for shape in shapes if shape.label != IGNORE}]
+
+    def decode(self, legend: Legend, image: Grid) -> Classes:
+        self.require_size(self.declared or image.shape, image)
+        canvas = Image.new("L", image.shape[::-1], self.class_id(BACKGROUND, legend))
+        draw = ImageDraw.Draw(canvas)
+        for shape in self.shapes:  # later shapes win
+            index, (x, y) = self.class_id(shape.label, legend), shape.points[0]
+            if shape.kind in ("circle", "point"):
+                r = math.dist(*shape.points[:2]) if shape.kind == "circle" else POINT_RADIUS_PX
+                draw.ellipse((x - r, y - r, x + r, y + r), index, index)
+            elif shape.kind in ("line", "linestrip"):
+                draw.line(shape.points, index, LINE_WIDTH_PX)
+            elif shape.kind == "rectangle":
+                xs, ys = zip(*shape.points, strict=True)
+                draw.rectangle((min(xs), min(ys), max(xs), max(ys)), index, index)
+            elif shape.kind == "mask":
+                with photo.opened(self.path, shape.mask or b"") as box:
+                    inside = np.atleast_3d(np.asarray(box))[..., :3].any(axis=2)
+                canvas.paste(index, (int(x), int(y)), Image.fromarray(inside))
+            else:
+                draw.polygon(shape.points, index, index)
+        return np.asarray(canvas)
+
+
+@dataclass(frozen=True)
+class Embedded(Source):
+    """An image inside a Labelme file. It is decoded from there each time, and never all held."""
+
+    def _embedded(self) -> bytes:
+        return self.__dict__.get("_at_hand") or base64.b64decode(read_json(self.path)["imageData"])
+
+    def _is_plainly_a_photo(self) -> bool:
+        return True
+
+    @cached_property
+    def checksum(self) -> str:
+        return hashlib.sha256(self._embedded()).hexdigest()
+
+    @classmethod
+    def of(cls, path: Path, data: bytes) -> "Embedded":
+        """Reads the header and the checksum now, to spare parsing the file again for each."""
+        source = cls(path)
+        source.__dict__["_at_hand"] = data
+        _ = source.grid, source.checksum
+        del source.__dict__["_at_hand"]
+        return source
+
+
+def is_labelme(data: Any) -> bool:
+    return isinstance(data, dict) and isinstance(data.get("shapes"), list)
+
+
+def read_labelme(path: Path, data: dict[str, Any], found: Found) -> None:
+    if len(data["shapes"]) > MAX_SHAPES:
+        raise InputError(f"{path} has more than {MAX_SHAPES:,} shapes. Split its image into parts.")
+    try:
+        shapes = [_shape(item) for item in data["shapes"]]
+        size = data.get("imageHeight"), data.get("imageWidth")
+        declared = (int(size[0]), int(size[1])) if size[0] and size[1] else None
+        embedded = base64.b64decode(data["imageData"]) if data.get("imageData") else None
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        raise InputError(
+            f"{path} has a damaged shape or image ({cause(error)}). "
+            "Open it in Labelme and save it again."
+        ) from None
+    usable = []
+    for shape in shapes:
+        if len(shape.points) >= POINTS_NEEDED.get(shape.kind, math.inf):
+            usable.append(shape)
+        else:
+            found.skipped.append((path, f"a {shape.kind} shape that marks no area"))
+    image = image_named(path, str(data.get("imagePath") or ""), also=path.stem)
+    if not (embedded or image):
+        raise InputError(
+            f"{path} labels {data.get('imagePath')}, which is missing. Put it beside that file."
+        )
+    found.used |= {path, image} if image else {path}
+    source = Embedded.of(path, embedded) if embedded else Source(image or path)
+    found.samples.append(Sample(source, Shapes(path, usable, declared)))
+
+
+def _shape(item: dict[str, Any]) -> Shape:
+    points = [(float(x), float(y)) for x, y in item["points"]]
+    if not all(abs(x) <= MAX_COORDINATE and abs(y) <= MAX_COORDINATE for x, y in points):
+        raise ValueError("a point lies impossibly far off the image")
+    if not (label := str(item["label"] or "").strip()):
+        raise ValueError("a shape has no label")
+    mask = base64.b64decode(item["mask"]) if item.get("mask") else None
+    return Shape(
+        BACKGROUND if label == "_background_" else label,
+        item.get("shape_type") or "polygon",
+        points,
+        mask,
+    )
+
+
+def image_named(
+    document: Path, name: str, also: str = "", folders: tuple[str, ...] = ()
+) -> Path | None:
+    """The image that a label file names, perhaps by its path on another computer."""
+    named, here = PurePosixPath(name.replace("\\", "/")), document.parent
+    # A path that starts with // is a network share on Windows.
+    own = [named.name] if str(named).startswith("//") else [str(named), named.name]
+    stems = (
+        [f"{also}{form}" for s in sorted(IMAGE_SUFFIXES) for form in (s, s.upper())] if also else []
+    )
+    candidates = (here / folder / one for folder in ("", *folders) for one in (*own, *stems))
+    return next((Path(os.path.normpath(path)) for path in candidates if os.path.isfile(path)), None)  # noqa: PTH113

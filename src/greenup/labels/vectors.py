@@ -1,0 +1,173 @@
+"""Polygons drawn over an orthomosaic. Ground where nothing is drawn is ignored."""
+
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import shapely
+from rasterio.features import rasterize
+from shapely import Geometry
+
+from greenup.core.errors import InputError
+from greenup.core.legend import NODATA, Legend
+from greenup.core.metrics import Classes
+from greenup.core.text import name_key, require_format
+from greenup.imagery.finding import imagery_among, is_image, source_at
+from greenup.imagery.grid import Grid, Window
+from greenup.imagery.sources import Source
+from greenup.labels.features import VECTOR_SUFFIXES, Features, read_features, text_of
+from greenup.labels.sample import IGNORE, Found, Labels, Reading, Sample
+
+CLASS_FIELDS = (
+    "class",
+    "class_name",
+    "classname",
+    "label",
+    "landcover",
+    "land_cover",
+    "cover",
+    "category",
+    "类别",
+    "地类",
+)
+WEAK_FIELDS = ("type", "name", "名称", "class_id", "classid", "code", "value")
+CRS_HELP = "Add --labels-crs with a code like EPSG:4526, or --labels-crs map if it shares the image's grid."
+# Labels that the studio painted say so: they lie in the order painted, and name their image.
+FORMAT_VERSION = 1
+FORMAT_KEY, IMAGE_KEY = "GREENUP_FORMAT_VERSION", "GREENUP_IMAGE"
+
+
+class Polygons(Labels):
+    """`shapes` are in the image's CRS, and are painted in order."""
+
+    def __init__(self, path: Path, shapes: Sequence[Geometry], labels: Sequence[str]) -> None:
+        self.path, self.labels, self._tree = path, labels, shapely.STRtree(shapes)
+        self.names = [name for name in dict.fromkeys(labels) if name != IGNORE]
+
+    def extent(self, image: Grid, grid: Grid) -> Window:
+        left, bottom, right, top = shapely.total_bounds(self._tree.geometries)
+        return grid.window_around([left, right] * 2, [bottom, bottom, top, top]) or Window(
+            0, 0, 0, 0
+        )
+
+    def read(self, legend: Legend, image: Grid, grid: Grid, window: Window) -> Classes:
+        part = grid.part(window)
+        ids = {name: self._id(name, legend) for name in (*self.names, IGNORE)}
+        near = np.sort(self._tree.query(shapely.multipoints(np.column_stack(part.outline()))))
+        classes = np.full(window.shape, NODATA, np.uint8)
+        if len(near):
+            pairs = [(self._tree.geometries[index], ids[self.labels[index]]) for index in near]
+            rasterize(pairs, out=classes, transform=part.transform)
+        return classes
+
+    def _id(self, name: str, legend: Legend) -> int:
+        if name.isdecimal() and legend.find(name) is None and int(name) < len(legend):
+            return int(name)
+        return self.class_id(name, legend)
+
+
+def find_polygons(files: Sequence[Path], reading: Reading) -> Found:
+    found = Found()
+    vectors = [file for file in files if file.suffix.lower() in (*VECTOR_SUFFIXES, ".json")]
+    if not vectors:
+        return found
+    images = [file for file in files if is_image(file)]
+    if not images and reading.named:  # only the labels were named
+        images = sorted({f for vector in vectors for f in vector.parent.iterdir() if is_image(f)})
+    sources = [source for source in imagery_among(images, reading.bands)[0] if source.grid.crs]
+    read = []
+    for vector in vectors:
+        if vector.suffix.lower() == ".zip" and not reading.named and not _holds_shapefile(vector):
+            continue
+        features = read_features(reading.named.get(vector, vector))
+        if not reading.named and not any(shapely.get_dimensions(features.shapes) > 0):
+            found.skipped.append((vector, "it holds no polygons"))
+        else:
+            read.append(features)
+    # A zone plan often lies beside the labels. It has names, but no field of classes.
+    classed = [features for features in read if features.field(CLASS_FIELDS)]
+    if classed and not reading.named:
+        found.skipped += [
+            (one.path, "it has no 'class' field") for one in read if not one.field(CLASS_FIELDS)
+        ]
+        read = classed
+    drawn: dict[Source, list[tuple[Features, list[Geometry], list[str]]]] = {}
+    for features in read:
+        found.used.add(features.path)
+        own = _own_images(features, sources, reading)
+        if not own:
+            found.skipped.append(
+                (features.path, "there is no georeferenced image for it to lie on")
+            )
+        for source in own:
+            areas = features.stated(reading.crs, source.grid, CRS_HELP).polygons()
+            drawn.setdefault(source, []).append(
+                (areas, areas.placed([source.grid]), _labels(areas))
+            )
+    for source, layers in drawn.items():
+        pairs = [pair for _, shapes, labels in layers for pair in zip(shapes, labels, strict=True)]
+        if (
+            FORMAT_KEY not in layers[0][0].metadata
+        ):  # a small polygon on a large one is meant to show
+            pairs.sort(key=lambda pair: -pair[0].area)
+        labels = Polygons(
+            layers[0][0].path, [shape for shape, _ in pairs], [name for _, name in pairs]
+        )
+        found.samples.append(Sample(source, labels))
+        found.used |= set(source.files())
+    return found
+
+
+def _holds_shapefile(archive: Path) -> bool:
+    if not zipfile.is_zipfile(archive):
+        return False
+    with zipfile.ZipFile(archive) as opened:
+        return any(name.lower().endswith(".shp") for name in opened.namelist())
+
+
+def _labels(areas: Features) -> list[str]:
+    key = areas.field(
+        [*CLASS_FIELDS, *(("layer",) if areas.path.suffix.lower() == ".dxf" else WEAK_FIELDS)]
+    )
+    labels = [text_of(fields.get(key or "")) for fields in areas.fields]
+    if "" in labels:
+        fault = (
+            f"polygon {labels.index('') + 1} has nothing in '{key}'"
+            if key
+            else "has no 'class' field"
+        )
+        raise InputError(
+            f"{areas.path}{':' * bool(key)} {fault}. Give every polygon its class there."
+        )
+    return [IGNORE if name_key(label) == "ignore" else label for label in labels]
+
+
+def _own_images(features: Features, sources: Sequence[Source], reading: Reading) -> list[Source]:
+    """Labels belong to one flight, since the ground changes between them."""
+    path = features.path
+    if FORMAT_KEY in features.metadata:
+        require_format(features.metadata[FORMAT_KEY], FORMAT_VERSION, path)
+        named = features.metadata.get(IMAGE_KEY, "//")
+        if not named.replace("\\", "/").startswith("//") and (path.parent / named).exists():
+            return [source_at(path.parent / named, reading.bands)]
+    if len(sources) <= 1:
+        return list(sources)
+    first = sources[0].grid
+    shapes = (
+        features.stated(reading.crs, first, CRS_HELP).polygons().placed([s.grid for s in sources])
+    )
+    grounds = {s: shapely.Polygon(np.column_stack(s.grid.outline(first.crs))) for s in sources}
+    under = [source for source in sources if shapely.intersects(grounds[source], shapes).any()]
+    for fits in (
+        lambda s: s.path.stem.casefold() in path.stem.casefold(),
+        lambda s: s.path.parent == path.parent,
+    ):
+        under = [source for source in under if fits(source)] or under
+    own = [grounds[source] for source in under]
+    if shapely.area(own).sum() > 1.5 * shapely.union_all(own).area:
+        raise InputError(
+            f"{path} lies on both {under[0].path} and {under[1].path}, and labels hold for one "
+            f"flight only. Name it after its image, like {under[0].path.stem}{path.suffix}."
+        )
+    return under

@@ -1,0 +1,1 @@
+"""From maps to evidence: areas, change, criteria and estimates."""

@@ -1,0 +1,220 @@
+"""The check-point file: written with an empty `truth` field, and read back once it is filled in."""
+
+import csv
+import json
+import re
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from rasterio.crs import CRS
+from shapely import Geometry
+
+from greenup.core.dates import AmbiguousDateError, find_date
+from greenup.core.errors import InputError, choices
+from greenup.core.legend import Legend
+from greenup.core.outputs import writing
+from greenup.core.text import name_key, read_text, require_format
+from greenup.imagery.grid import Grid
+from greenup.labels.features import Features, read_features, reproject, text_of, write_layer
+
+FORMAT_VERSION = 1
+FORMAT_KEY, PARTS_KEY = "GREENUP_FORMAT_VERSION", "GREENUP_PARTS"
+LAYER = "check_points"
+BLANK = -1
+MAX_POINTS = 100_000
+COORDINATES = (("longitude", "latitude"), ("lon", "lat"), ("x", "y"), ("easting", "northing"))
+WGS84 = CRS.from_epsg(4326)
+
+
+@dataclass(frozen=True)
+class CheckPoints:
+    path: Path
+    crs: CRS | None
+    points: list[Geometry]
+    truth: NDArray[np.int64]  # class ids, or BLANK
+    date: str | None  # of the map that they were drawn on, and
+    signature: str | None  # its signature; None for points that greenup did not draw
+    part_numbers: list[str]
+    parts: list[Geometry] | None  # that the sample was stratified by, if the file still has them
+
+
+def write_points(
+    path: Path,
+    points: Sequence[Geometry],
+    part_numbers: Sequence[int],
+    parts: Sequence[Geometry],
+    crs: CRS,
+    legend: Legend,
+    date: str,
+    signature: str,
+) -> None:
+    """Nothing in the file tells a point's map class."""
+    columns: dict[str, Sequence[object]] = {
+        "point": range(1, len(points) + 1),
+        "truth": [None] * len(points),
+        "date": [date] * len(points),
+        "map": [signature] * len(points),
+        "part": part_numbers,
+    }
+    if degrees := reproject(points, crs, WGS84):
+        columns["longitude"], columns["latitude"] = shapely.get_coordinates(degrees).T
+    metadata = {
+        FORMAT_KEY: str(FORMAT_VERSION),
+        PARTS_KEY: json.dumps([part.wkb_hex for part in parts]),
+    }
+    write_layer(path, LAYER, points, columns, crs, "Point", metadata)
+    _offer_classes(path, legend)
+
+
+def _offer_classes(path: Path, legend: Legend) -> None:
+    """GeoPackage's schema extension, which QGIS shows as a drop-down list for `truth`."""
+    with closing(sqlite3.connect(path)) as database, database:
+        database.executescript(f"""
+            CREATE TABLE gpkg_data_columns (table_name TEXT NOT NULL, column_name TEXT NOT NULL,
+                name TEXT, title TEXT, description TEXT, mime_type TEXT, constraint_name TEXT,
+                PRIMARY KEY (table_name, column_name));
+            CREATE TABLE gpkg_data_column_constraints (constraint_name TEXT NOT NULL,
+                constraint_type TEXT NOT NULL, value TEXT, min NUMERIC, min_is_inclusive BOOLEAN,
+                max NUMERIC, max_is_inclusive BOOLEAN, description TEXT);
+            INSERT INTO gpkg_data_columns (table_name, column_name, constraint_name)
+                VALUES ('{LAYER}', 'truth', 'classes');
+        """)
+        database.executemany(
+            "INSERT INTO gpkg_extensions VALUES (?, NULL, 'gpkg_schema', ?, 'read-write')",
+            [
+                (table, "http://www.geopackage.org/spec121/#extension_schema")
+                for table in ("gpkg_data_columns", "gpkg_data_column_constraints")
+            ],
+        )
+        database.executemany(
+            "INSERT INTO gpkg_data_column_constraints (constraint_name, constraint_type, value, "
+            "description) "
+            "VALUES ('classes', 'enum', ?, ?)",
+            [(name, name) for name in legend.names],
+        )
+
+
+def read_points(given: Path | str, legend: Legend, grids: Sequence[Grid]) -> CheckPoints:
+    """The points come back in the first grid's CRS."""
+    is_table = Path(given).suffix.lower() in (".csv", ".txt", ".tsv")
+    features = _read_table(Path(given)) if is_table else read_features(given, "Point")
+    path = features.path
+    if FORMAT_KEY in features.metadata:
+        require_format(features.metadata[FORMAT_KEY], FORMAT_VERSION, path)
+    if (
+        not features.shapes
+        or (shapely.get_num_coordinates(features.shapes) != 1).any()
+        or "truth" not in features.fields[0]
+    ):
+        raise InputError(
+            f"{path} does not hold points with a 'truth' field. Make it with `greenup sample`."
+        )
+    if grids[0].crs is None:
+        raise InputError(
+            f"{path} cannot be placed on a map with no coordinate system. Leave out --checked."
+        )
+    features = features.stated("map", grids[0], "")
+
+    def column(key: str) -> list[str]:
+        return [text_of(fields.get(key)) for fields in features.fields]
+
+    truth = []
+    for number, (label, point) in enumerate(zip(column("truth"), column("point"), strict=True), 1):
+        if (index := legend.find(label) if label else BLANK) is None:
+            raise InputError(
+                f"{path}: point {point or number} has the unknown label '{label}'. "
+                f"{choices(label, legend.names)}"
+            )
+        truth.append(index)
+    signatures, dates = set(column("map")) - {""}, set(column("date")) - {""}
+    signatures = {text for text in signatures if re.fullmatch("m[0-9a-f]{9}", text)}
+    if len(signatures) > 1 or (len(dates) > 1 and not signatures):
+        raise InputError(f"{path} mixes points of several flights. Keep one file for each flight.")
+    parts = None
+    if PARTS_KEY in features.metadata:
+        parts = reproject(
+            shapely.from_wkb(json.loads(features.metadata[PARTS_KEY])).tolist(),
+            features.crs,
+            grids[0].crs,
+        )
+    return CheckPoints(
+        path=path,
+        crs=grids[0].crs,
+        points=list(shapely.centroid(features.placed(grids))),
+        truth=np.array(truth),
+        date=_date(min(dates, default=""), path, required=not signatures),
+        signature=min(signatures, default=None),
+        part_numbers=column("part"),
+        parts=parts,
+    )
+
+
+def _date(text: str, path: Path, required: bool) -> str | None:
+    """A spreadsheet may have respelt the date, which matters only if nothing else names the map."""
+    try:
+        return find_date(text, path) or text or None
+    except AmbiguousDateError:
+        if required:
+            raise
+        return None
+
+
+def _read_table(path: Path) -> Features:
+    """A spreadsheet's export: any separator, decimal commas, a title above the header."""
+    lines = read_text(path, 2**26).splitlines()
+    for start, line in enumerate(lines):
+        for separator in ",;\t|":
+            header = [name_key(cell) for cell in next(csv.reader([line], delimiter=separator), [])]
+            axes = next((pair for pair in COORDINATES if set(pair) <= set(header)), None)
+            if axes and "truth" in header:
+                return _table_features(path, lines, start, separator, header, axes)
+    raise InputError(
+        f"{path} has no header row with truth, longitude and latitude (or x and y). Add one."
+    )
+
+
+def _table_features(
+    path: Path,
+    lines: list[str],
+    start: int,
+    separator: str,
+    header: list[str],
+    axes: tuple[str, str],
+) -> Features:
+    shapes, rows = [], []
+    for number, cells in enumerate(csv.reader(lines[start + 1 :], delimiter=separator), start + 2):
+        if not "".join(cells).strip():
+            continue
+        fields = dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
+        try:
+            position = [float(fields[axis].replace(",", ".").replace("−", "-")) for axis in axes]
+            if not np.isfinite(position).all() or "".join(cells[len(header) :]).strip():
+                raise ValueError
+        except ValueError:
+            raise InputError(
+                f"{path}, line {number}: '{fields[axes[0]]}', '{fields[axes[1]]}' is not a position. "
+                "Write plain numbers, with no thousands separator, one to a column."
+            ) from None
+        shapes.append(shapely.Point(position))
+        rows.append(fields)
+    return Features(path, shapes, rows, WGS84 if axes[0].startswith("lon") else None, {})
+
+
+def set_truth(path: Path, truth: dict[int, str | None]) -> None:
+    """Fill in `truth` for points by their numbers."""
+    with writing(path), closing(sqlite3.connect(path)) as database:
+        # The triggers of the spatial index call these, though only when a geometry changes.
+        for name in ("ST_IsEmpty", "ST_MinX", "ST_MaxX", "ST_MinY", "ST_MaxY"):
+            database.create_function(name, 1, lambda _: None)
+        try:
+            with database:
+                rows = [(label, point) for point, label in truth.items()]
+                database.executemany(f"UPDATE {LAYER} SET truth = ? WHERE point = ?", rows)
+        except sqlite3.Error as error:
+            raise OSError(error) from None

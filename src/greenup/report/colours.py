@@ -1,0 +1,41 @@
+"""Colours that colour-blind readers can tell apart."""
+
+from itertools import combinations
+
+import cv2
+import numpy as np
+
+from greenup.core.legend import DISTINCT_COLOURS, Legend, rgb
+
+# Linear RGB as seen with no red cones and with no green ones (Machado, Oliveira and Fernandes 2009).
+VISIONS = np.array(
+    [
+        np.eye(3),
+        [[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]],
+        [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]],
+    ]
+)
+MIN_DIFFERENCE = 14  # in CIELAB
+
+
+def least_difference(legend: Legend) -> float:
+    linear = (legend.palette()[: len(legend)] / 255) ** 2.2
+    seen = cv2.cvtColor(
+        (linear @ VISIONS.swapaxes(1, 2)).clip(0, 1).astype(np.float32), cv2.COLOR_LRGB2Lab
+    )
+    pairs = combinations(seen.swapaxes(0, 1), 2)
+    return float(
+        min((np.linalg.norm(one - other, axis=1).min() for one, other in pairs), default=100)
+    )
+
+
+def readable(legend: Legend) -> Legend:
+    """The legend's own colours if they are safe, or else safer ones for the same classes."""
+    if len(legend) > len(DISTINCT_COLOURS) or least_difference(legend) >= MIN_DIFFERENCE:
+        return legend
+    # Each class takes the nearest safe colour that is still free, so plants stay green.
+    spare, chosen = list(DISTINCT_COLOURS[: max(len(legend), 8)]), {}
+    for name, own in zip(legend.names, legend.palette().astype(int), strict=False):
+        chosen[name] = min(spare, key=lambda colour: float(np.linalg.norm(own - rgb(colour))))
+        spare.remove(chosen[name])
+    return max(Legend(chosen), legend, key=least_difference)

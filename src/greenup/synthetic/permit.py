@@ -1,0 +1,82 @@
+"""The made-up mine's paperwork: zones, exempt areas, criteria, and answers for its check points."""
+
+from pathlib import Path
+
+import numpy as np
+import shapely
+from rasterio.crs import CRS
+from shapely import Geometry, affinity
+
+from greenup.core.legend import MINE, NODATA
+from greenup.labels.features import read_features, write_layer
+from greenup.measuring.checking import classes_at
+from greenup.measuring.checkpoints import set_truth
+from greenup.measuring.classmap import ClassMap
+from greenup.synthetic import flights, landscape
+from greenup.synthetic.landscape import Plan, Point
+
+FILES = ZONES, EXEMPT, CRITERIA = "zones.gpkg", "exempt.gpkg", "criteria.toml"
+CRITERIA_TEXT = """# Made-up criteria for a made-up mine.
+
+[[criterion]]
+name = "Vegetation cover"
+measure = "share"
+classes = ["vegetation"]
+at_least = 0.70
+zones = ["North dump", "East dump"]
+
+[[criterion]]
+name = "Cover against the reference forest"
+measure = "ratio_to_reference"
+classes = ["vegetation"]
+reference_zone = "Reference forest"
+at_least = 0.90
+zones = ["North dump", "East dump"]
+
+[[criterion]]
+name = "Largest bare patch"
+measure = "largest_sparse_patch_m2"
+classes = ["vegetation"]
+cell_m = 2
+sparse_below = 0.30
+at_most = 1500
+zones = ["North dump", "East dump"]
+"""
+
+
+def _oval(centre: Point, radii_m: Point) -> Geometry:
+    unit = shapely.Point(0, 0).buffer(1, quad_segs=4)
+    return affinity.affine_transform(
+        unit,
+        [radii_m[0], 0, 0, radii_m[1], flights.WEST_M + centre[0], flights.NORTH_M - centre[1]],
+    )
+
+
+def write_permit(folder: Path) -> None:
+    plan, crs = Plan.of(0), CRS.from_string(flights.CRS)
+    zones = {
+        "North dump": _oval(plan.north_dump, landscape.NORTH_DUMP_RADII_M),
+        "East dump": _oval(plan.east_dump, landscape.EAST_DUMP_RADII_M),
+        "Pit": _oval(plan.pit, landscape.PIT_RADII_M),
+        "Reference forest": _oval(plan.forest, (45, 32)),
+    }
+    write_layer(
+        folder / ZONES, "zones", list(zones.values()), {"name": list(zones)}, crs, "Polygon"
+    )
+    roads = [
+        shapely.LineString(np.array(road) * (1, -1) + (flights.WEST_M, flights.NORTH_M)).buffer(4.5)
+        for road in plan.roads()
+    ]
+    write_layer(
+        folder / EXEMPT, "roads", roads, {"name": ["haul road"] * len(roads)}, crs, "Polygon"
+    )
+    (folder / CRITERIA).write_text(CRITERIA_TEXT, encoding="utf-8")
+
+
+def fill_in_truth(points: Path, truth: Path) -> None:
+    features = read_features(points, "Point")
+    classes = classes_at(np.array(features.shapes), ClassMap.open(truth, MINE))
+    answers = zip(features.fields, classes.tolist(), strict=True)
+    set_truth(
+        points, {fields["point"]: MINE.names[index] for fields, index in answers if index != NODATA}
+    )
