@@ -34,11 +34,12 @@ def quick_scores(work, dubai, minutes):
     return scores
 
 
-def four_minutes(work, dubai):
-    row("`train --minutes 4`", describe(quick_scores(work, dubai, 4)))
+def four_minutes(inputs):
+    row("`train --minutes 4`", describe(quick_scores(inputs.work, inputs.dubai, 4)))
 
 
-def time_to_match(work, dubai):
+def time_to_match(inputs):
+    work, dubai = inputs.work, inputs.dubai
     train, test, legend = split_dubai(work, dubai)
     goal, out = 0, work / "raced"
     for network in ("Unet", "DeepLabV3Plus"):

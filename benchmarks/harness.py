@@ -16,7 +16,8 @@ MEASURE = """
 import resource, subprocess, sys, time
 started = time.perf_counter()
 status = subprocess.call(sys.argv[2:])
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+peak *= (1 if sys.platform == "darwin" else 1024)
 open(sys.argv[1], "w").write(f"{time.perf_counter() - started} {peak}")
 sys.exit(status)
 """

@@ -1,5 +1,7 @@
 """Small real files for tests to work on."""
 
+import csv
+import json
 import subprocess
 import sys
 import warnings
@@ -9,6 +11,8 @@ import cv2
 import numpy as np
 import pytest
 import rasterio
+import shapely
+import tomlkit
 from affine import Affine
 from PIL import Image
 
@@ -110,3 +114,33 @@ def files_in(folder):
     return sorted(
         path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()
     )
+
+
+def write_geojson(path, shapes, crs=UTM, field="name"):
+    """`shapes` maps each value of `field` to a shapely geometry."""
+    features = [
+        {"type": "Feature", "properties": {field: name}, "geometry": shape.__geo_interface__}
+        for name, shape in shapes.items()
+    ]
+    named = {"crs": {"type": "name", "properties": {"name": crs}}} if crs else {}
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features, **named}))
+    return path
+
+
+def pixel_box(top, bottom, left, right, transform=None):
+    """The ground under a window of `north_up()`."""
+    corners = [(left, top), (right, top), (right, bottom), (left, bottom)]
+    return shapely.Polygon([(transform or north_up()) @ corner for corner in corners])
+
+
+def read_csv(path):
+    return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
+
+
+def write_criteria(path, *criteria):
+    rules = [
+        {"name": f"rule {n}", "measure": "share", "classes": ["plants"], **one}
+        for n, one in enumerate(criteria)
+    ]
+    path.write_text(tomlkit.dumps({"criterion": rules}), encoding="utf-8")
+    return path

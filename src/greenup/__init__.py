@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from greenup.jobs.sample import sample
     from greenup.jobs.survey import survey
     from greenup.jobs.train import train
+    from greenup.web.server import studio
 
 __version__ = "0.1.0"
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
     "predict",
     "recipe",
     "sample",
+    "studio",
     "survey",
     "train",
 ]
@@ -45,4 +47,5 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'greenup' has no attribute '{name}'")
-    return getattr(import_module(f"greenup.jobs.{name}"), name)
+    module = "web.server" if name == "studio" else f"jobs.{name}"
+    return getattr(import_module(f"greenup.{module}"), name)

@@ -1,4 +1,3 @@
-import csv
 import json
 import os
 import signal
@@ -18,6 +17,7 @@ from making import (
     command,
     files_in,
     picture_of,
+    read_csv,
     read_map,
     write_image,
     write_labelled,
@@ -48,7 +48,7 @@ def test_model_learns_and_records_its_making(model):
         *("card.json", "curves.png", "examples.png", "history.csv", "model.onnx", "split.json"),
         "weights.safetensors",
     ]
-    history = list(csv.DictReader((model / "history.csv").read_text("utf-8-sig").splitlines()))
+    history = read_csv(model / "history.csv")
     assert float(history[-1]["loss"]) < float(history[0]["loss"]) / 2
 
 
@@ -69,7 +69,7 @@ def test_minutes_fit_the_whole_schedule(cli, labelled, tmp_path):
         line for line in err.splitlines() if line.startswith("plants")
     ).split()
     assert int(train.replace(",", "")) + int(validation.replace(",", "")) == pixels
-    history = list(csv.DictReader((tmp_path / "m/history.csv").read_text("utf-8-sig").splitlines()))
+    history = read_csv(tmp_path / "m/history.csv")
     assert float(history[-1]["seconds"]) >= 1.8
     assert all(float(row["seconds"]) < 1.8 for row in history[:-1])
 
@@ -81,7 +81,7 @@ def test_best_weights_are_kept_not_the_last(labelled, tmp_path):
         "schedule": {"steps": 36, "decay": "poly", "power": 0},
     }
     trained = greenup.train(labelled, tmp_path, recipe=TINY.changed(unsteady), device="cpu")
-    history = csv.DictReader((tmp_path / "history.csv").read_text("utf-8-sig").splitlines())
+    history = read_csv(tmp_path / "history.csv")
     scores = [float(row["miou"]) for row in history if row["miou"]]
     assert trained.miou == pytest.approx(max(scores))
     assert greenup.evaluate(tmp_path, labelled, exact=True).miou == pytest.approx(
@@ -262,7 +262,7 @@ def test_compare_gives_every_row_one_split_and_equal_steps(cli, labelled, tmp_pa
     assert [model.card.training["steps"] for model in models] == [3] * 4
     split = json.loads((tmp_path / "out/split.json").read_text())
     assert all(model.split().model_dump(mode="json") == split for model in models)
-    _, ela = csv.DictReader((tmp_path / "out/table.csv").read_text("utf-8-sig").splitlines())
+    _, ela = read_csv(tmp_path / "out/table.csv")
     scores = [model.card.scores["miou"] for model in models[:2]]
     assert float(ela["miou"]) == pytest.approx(np.mean(scores), abs=2e-3)
     assert float(ela["miou_sd"]) == pytest.approx(np.std(scores, ddof=1), abs=2e-3)

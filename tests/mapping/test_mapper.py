@@ -97,7 +97,7 @@ def test_weights_sum_to_one_and_fade_without_a_step(length, overlap):
     for share, start, weights in zip(shares, axis.starts, axis.weights, strict=True):
         share[start : start + 64] = weights
     assert np.allclose(shares.sum(axis=0), 1)
-    assert np.abs(np.diff(shares)).max() <= 1.01 / (overlap // 4)
+    assert np.abs(np.diff(shares)).max() <= 2 / (overlap // 4)  # steepest where three tiles meet
 
 
 def test_empty_tiles_are_skipped_and_come_out_as_nodata():

@@ -7,11 +7,12 @@ from typing import Annotated
 import typer
 
 import greenup
-from greenup.cli import inspection, maps, models, surveys
+from greenup.cli import inspection, maps, models, studio, surveys
 
 COMMANDS = (
     surveys.demo,
     surveys.survey,
+    studio.studio,
     models.train,
     models.evaluate,
     maps.predict,

@@ -6,6 +6,7 @@ from greenup.core.errors import InputError
 
 MODULES = {
     "train": ("torch", "timm", "accelerate", "safetensors", "onnx"),
+    "studio": ("flask", "waitress", "xstatic"),
     "video": ("av",),
     "cluster": ("distributed",),
 }

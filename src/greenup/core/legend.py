@@ -69,7 +69,7 @@ MINE = Legend(
         "farmland": "#F0E442",
         "building": "#CC79A7",
         "ground": "#E69F00",
-        "mine": "#4D4D4D",
+        "mine": "#262626",
     }
 )
 

@@ -1,6 +1,6 @@
 """A scene at another resolution, the same whether it is read whole or window by window."""
 
-from math import ceil, floor
+from math import ceil, floor, log2
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +25,9 @@ class _Resampled(Scene):
 
     def read(self, window: Window) -> Pixels:
         per_row = window.shape[1] * self.across * self.down
-        parts = window.blocks(max(int(SOURCE_PIXELS_AT_ONCE / per_row), 1), self.grid.width)
+        # Pillow rounds by where a part starts, so parts always start on the same rows.
+        rows = min(2 ** max(int(log2(SOURCE_PIXELS_AT_ONCE / per_row)), 0), self.block_rows)
+        parts = window.blocks(rows, self.grid.width)
         return Pixels.join([self._read(part) for part in parts])
 
     def _read(self, window: Window) -> Pixels:

@@ -95,7 +95,7 @@ def compare(
                 scored = score_pieces(folder, dataset.validation, device)
             results.append(scored.main.to_dict())
         scores = {score: [result[score] for result in results] for score in SCORES}
-        speed = _ms_per_tile(Model.open(folders[0]))
+        speed = ms_per_tile(Model.open(folders[0]))
         rows.append(Row(name, **vars(costs[name]), ms_per_tile=speed, scores=scores))
 
     scored_on = "test images" if test else "validation images, which also chose the weights"
@@ -145,7 +145,7 @@ def _train_once(
         raise KeyboardInterrupt
 
 
-def _ms_per_tile(model: Model) -> float:
+def ms_per_tile(model: Model) -> float:
     """The network alone, with every core busy, for at least a second."""
     side = TIMED_TILE_PX if model.card.any_size else model.card.tile_px
     runtime = open_runtime(model, (side, side), "cpu", exact=False)

@@ -37,7 +37,7 @@ from greenup.mapping.rasters import MapJob
 from greenup.measuring.checking import map_for
 from greenup.measuring.classmap import ClassMap, require_one_legend
 from greenup.measuring.findings import Terms
-from greenup.measuring.site import SITE_FILE, Flight, Site, read_site, write_site
+from greenup.measuring.site import SITE_FILE, Flight, Site, located, read_site, write_site
 from greenup.report.page import REPORT
 
 MAPS, EARLIER = "maps", "earlier"
@@ -102,11 +102,11 @@ def survey(
     added = with_height(find_imagery(images, bands, progress, folder), height) if images else []
     plans = _plans(site, folder, added, dates)
 
-    model = site.model if is_greenness(site.model) else folder / site.model
+    model = site.model if is_greenness(site.model) else located(folder, site.model)
     todo, legend = _to_map(
         plans, site, folder, model, restate or (overwrite and not is_update), is_update
     )
-    stored_points = [folder / file for plan in plans for file in plan.flight.checked]
+    stored_points = [located(folder, file) for plan in plans for file in plan.flight.checked]
     new_points = [
         path
         for path in (existing(checked, layers=True) if checked else [])
@@ -114,14 +114,16 @@ def survey(
     ]
     terms = Terms.read(
         {
-            folder / plan.flight.image if plan.source is None else plan.source.path: plan.grid
+            located(folder, plan.flight.image)
+            if plan.source is None
+            else plan.source.path: plan.grid
             for plan in plans
         },
         legend,
-        site.zones and folder / site.zones,
+        site.zones and located(folder, site.zones),
         site.zones_crs or None,
-        site.exempt and folder / site.exempt,
-        site.criteria and folder / site.criteria,
+        site.exempt and located(folder, site.exempt),
+        site.criteria and located(folder, site.criteria),
         [*stored_points, *new_points],
     )
     dated = [plan.flight.date for plan in plans for _ in plan.flight.checked]
@@ -200,13 +202,13 @@ def _plans(site: Site, folder: Path, added: Sequence[Source], dates: Sequence[st
     plans = [
         _Plan(
             flight,
-            source_at(folder / flight.image, flight.bands)
-            if (folder / flight.image).exists()
+            source_at(located(folder, flight.image), flight.bands)
+            if (located(folder, flight.image)).exists()
             else None,
         )
         for flight in site.flight
     ]
-    known = {(folder / plan.flight.image).resolve(): plan for plan in plans}
+    known = {(located(folder, plan.flight.image)).resolve(): plan for plan in plans}
     typed = flight_dates([source.path for source in added], dates) if dates else [""] * len(added)
     for source, when in zip(added, typed, strict=True):
         if source.path.resolve() not in known:
@@ -220,7 +222,9 @@ def _plans(site: Site, folder: Path, added: Sequence[Source], dates: Sequence[st
             f"{folder / SITE_FILE} lists no flights. Add one: greenup survey {folder} ORTHO.tif"
         )
 
-    paths = [plan.source.path if plan.source else folder / plan.flight.image for plan in plans]
+    paths = [
+        plan.source.path if plan.source else located(folder, plan.flight.image) for plan in plans
+    ]
     taken = {plan.flight.map.casefold() for plan in plans}
     for plan, path, name in zip(plans, paths, distinct_names(paths), strict=True):
         flight, is_photo = plan.flight, bool(plan.source and plan.source.is_photo)
@@ -287,7 +291,7 @@ def _to_map(
                 )
             if plan.source is None:
                 raise InputError(
-                    f"{folder / plan.flight.image} is missing, so it cannot be restated. "
+                    f"{located(folder, plan.flight.image)} is missing, so it cannot be restated. "
                     "Correct its path."
                 )
             site.restated = date.today().isoformat() if is_update else ""
@@ -320,7 +324,7 @@ def _job(plan: _Plan, folder: Path) -> MapJob:
 
 
 def _keep_earlier(folder: Path, maps: Sequence[Path]) -> None:
-    """Copy the last results, and any map that is about to be replaced, under the time they were made."""
+    """Copy the last results, and any map about to be replaced, under the time they were made."""
     if not (folder / REPORT).is_file():
         return
     made = datetime.fromtimestamp((folder / REPORT).stat().st_mtime)

@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 from affine import Affine
 from numpy.typing import NDArray
-from rasterio.features import rasterize
 
 from greenup.core.errors import InputError, cause
 from greenup.core.legend import Legend
 from greenup.core.metrics import Classes
 from greenup.imagery.grid import Grid, Window
 from greenup.imagery.sources import Source
+from greenup.labels.features import burn
 from greenup.labels.labelme import image_named
 from greenup.labels.sample import BACKGROUND, SIDES, Found, Sample, WholeLabels
 
@@ -64,13 +65,8 @@ def from_polygons(polygons: Sequence[Any], image: Grid) -> Region | None:
     pixels = Grid(image.height, image.width, Affine.identity())
     if not rings or (window := pixels.window_around(*np.concatenate(rings).T)) is None:
         return None
-    # Doubling the coordinates keeps the transform from being one that rasterio warns of.
-    shapes = [
-        {"type": "Polygon", "coordinates": [(2 * ring[[*range(len(ring)), 0]]).tolist()]}
-        for ring in rings
-    ]
-    to_map = Affine.scale(2) @ Affine.translation(window.left, window.top)
-    return window, rasterize(shapes, window.shape, transform=to_map, dtype="uint8").view(bool)
+    shapes = [shapely.Polygon(ring) for ring in rings]
+    return window, burn([(shape, 1) for shape in shapes], pixels.part(window), 0).view(bool)
 
 
 class Annotations(WholeLabels):

@@ -1,7 +1,6 @@
 """Vector files: GeoPackage, Shapefile (zipped too), GeoJSON, KML, KMZ and DXF."""
 
 import re
-import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,13 +10,16 @@ from typing import Any, Self
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 from rasterio import warp
 from rasterio.crs import CRS
-from rasterio.errors import CRSError
+from rasterio.errors import CRSError, NotGeoreferencedWarning
+from rasterio.features import rasterize
 from shapely import Geometry
 
 from greenup.core.errors import InputError, cause, choices
-from greenup.core.text import EXPORTED, decode, name_key, read_json
+from greenup.core.text import TYPED, decode, name_key, read_json
+from greenup.core.threads import ignoring
 from greenup.imagery.finding import split_layer
 from greenup.imagery.gdal import GDAL_ERRORS, OFFLINE, gdal_settings
 from greenup.imagery.grid import Grid, describe_crs, describe_extent
@@ -27,6 +29,7 @@ VECTOR_SUFFIXES = (".gpkg", ".shp", ".zip", ".kml", ".kmz", ".dxf", ".geojson")
 MAX_FEATURES = 1_000_000
 # GDAL picks its driver by content, and these would have it open other files or programs.
 INDIRECT = re.compile(rb"<OGRVRTDataSource|<OGRWFSDataSource|WFS_Capabilities|gdal_streamed_alg")
+CAD_ESCAPE = re.compile(r"\\U\+(?!000|D[89A-F])([0-9A-F]{4})", re.IGNORECASE)
 ROUGH_DATUMS = re.compile(r"Beijing.?1954|Xian.?1980")
 
 
@@ -145,6 +148,15 @@ def reproject(shapes: Sequence[Geometry], source: CRS | None, target: CRS | None
     return [shape if shape.is_valid else area_of(shape) for shape in moved]
 
 
+def burn(shapes: Sequence[tuple[Geometry, int]], grid: Grid, fill: int) -> NDArray[np.uint8]:
+    """Each pixel gets the value of the last shape that holds its centre."""
+    values = np.full(grid.shape, fill, np.uint8)
+    if shapes:
+        with ignoring(NotGeoreferencedWarning):
+            rasterize(shapes, out=values, transform=grid.transform)
+    return values
+
+
 def read_features(given: Path | str, kind: str = "Polygon") -> Features:
     """Where a GeoPackage has several layers, those of another `kind` do not count."""
     path, layer = split_layer(given)
@@ -204,14 +216,16 @@ def vector_library(path: Path) -> Iterator[Any]:
     """pyogrio, which carries a GDAL of its own, kept off the network."""
     import pyogrio  # slow to load, and mapping has no use for it
 
-    before = {key: pyogrio.get_gdal_config_option(key) for key in OFFLINE}
-    pyogrio.set_gdal_config_options(OFFLINE)
+    options = {**OFFLINE, "DXF_ENCODING": "ISO-8859-1"}  # which leaves its bytes for `_decoded`
+    before = {key: pyogrio.get_gdal_config_option(key) for key in options}
+    pyogrio.set_gdal_config_options(options)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with ignoring(Warning):
             yield pyogrio
     except (
         pyogrio.errors.DataSourceError,
         pyogrio.errors.DataLayerError,
+        UnicodeDecodeError,
         zipfile.BadZipFile,
         shapely.errors.ShapelyError,
     ) as error:
@@ -239,6 +253,7 @@ def _layers(library: Any, path: Path, wanted: str | None, kind: str) -> list[tup
         ]
     else:
         raw = suffix == ".shp" and not any(path.with_suffix(s).exists() for s in (".cpg", ".CPG"))
+        raw = raw or suffix == ".dxf"
         layers = [(name, shape) for name, shape in library.list_layers(file) if shape]
         fitting = [name for name, shape in layers if kind in shape or shape == "Unknown"]
         found = [
@@ -267,7 +282,7 @@ def _read_with_gdal(path: Path, wanted: str | None, kind: str) -> Features:
                 file,
                 layer=layer,
                 force_2d=True,
-                encoding="latin-1" if raw else None,
+                encoding="ISO-8859-1" if raw and path.suffix.lower() != ".dxf" else None,
                 max_features=MAX_FEATURES + 1,
             )
             _require_few(len(wkb), path)
@@ -287,11 +302,15 @@ def _read_with_gdal(path: Path, wanted: str | None, kind: str) -> Features:
 
 
 def _decoded(columns: list[list[Any]]) -> list[list[Any]]:
-    """A Shapefile without a .cpg does not say how its text is encoded. Decode all of it as one."""
+    """Decode all of a file's text as one, where it states no encoding that can be trusted."""
     joined = "\n".join(
         v.replace("\n", " ") for column in columns for v in column if isinstance(v, str)
     )
-    texts = iter(decode(joined.encode("latin-1"), EXPORTED).split("\n"))
+    escaped = re.sub(
+        "[^\0-\xff]", lambda wide: f"\\U+{ord(wide[0]):04X}", joined
+    )  # by GDAL already
+    text = decode(escaped.encode("latin-1"), TYPED)
+    texts = iter(CAD_ESCAPE.sub(lambda code: chr(int(code[1], 16)), text).split("\n"))
     return [[next(texts) if isinstance(v, str) else v for v in column] for column in columns]
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import shapely
-from rasterio.features import rasterize
 from shapely import Geometry
 
 from greenup.core.errors import InputError
@@ -16,7 +15,7 @@ from greenup.core.text import name_key, require_format
 from greenup.imagery.finding import imagery_among, is_image, source_at
 from greenup.imagery.grid import Grid, Window
 from greenup.imagery.sources import Source
-from greenup.labels.features import VECTOR_SUFFIXES, Features, read_features, text_of
+from greenup.labels.features import VECTOR_SUFFIXES, Features, burn, read_features, text_of
 from greenup.labels.sample import IGNORE, Found, Labels, Reading, Sample
 
 CLASS_FIELDS = (
@@ -32,7 +31,7 @@ CLASS_FIELDS = (
     "地类",
 )
 WEAK_FIELDS = ("type", "name", "名称", "class_id", "classid", "code", "value")
-CRS_HELP = "Add --labels-crs with a code like EPSG:4526, or --labels-crs map if it shares the image's grid."
+CRS_HELP = "Add --labels-crs with a code like EPSG:4526, or 'map' for the image's own grid."
 # Labels that the studio painted say so: they lie in the order painted, and name their image.
 FORMAT_VERSION = 1
 FORMAT_KEY, IMAGE_KEY = "GREENUP_FORMAT_VERSION", "GREENUP_IMAGE"
@@ -55,11 +54,7 @@ class Polygons(Labels):
         part = grid.part(window)
         ids = {name: self._id(name, legend) for name in (*self.names, IGNORE)}
         near = np.sort(self._tree.query(shapely.multipoints(np.column_stack(part.outline()))))
-        classes = np.full(window.shape, NODATA, np.uint8)
-        if len(near):
-            pairs = [(self._tree.geometries[index], ids[self.labels[index]]) for index in near]
-            rasterize(pairs, out=classes, transform=part.transform)
-        return classes
+        return burn([(self._tree.geometries[i], ids[self.labels[i]]) for i in near], part, NODATA)
 
     def _id(self, name: str, legend: Legend) -> int:
         if name.isdecimal() and legend.find(name) is None and int(name) < len(legend):

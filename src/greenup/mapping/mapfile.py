@@ -73,6 +73,7 @@ def encode_part(classes: Classes) -> bytes:
                 blockysize=BLOCK_PX,
                 compress="zstd",
                 zstd_level=1,
+                num_threads=1,  # GDAL's one pool of threads is busy decoding
             )
         with part:
             part.write(classes[None])

@@ -1,5 +1,6 @@
 """`site.toml`: what a survey is of, kept so that next year's flight is one command."""
 
+import os
 from datetime import date as Date
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -65,6 +66,11 @@ class Site(BaseModel):
     resolution_m: PositiveFloat | None = None
     restated: Text = ""  # the day on which earlier dates were last mapped anew
     flight: list[Flight] = []
+
+
+def located(folder: Path, stored: str) -> Path:
+    """Where a path in the site file leads, even before its folder has been made."""
+    return Path(os.path.normpath(folder.resolve() / stored))
 
 
 def read_site(folder: Path) -> Site:

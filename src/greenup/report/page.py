@@ -35,7 +35,7 @@ def translator(language: str) -> Callable[..., str]:
 
 
 def number(value: float | None, digits: int = 2) -> str:
-    return f"{value:,.{digits}f}" if value is not None and isfinite(value) else "–"
+    return f"{value:z,.{digits}f}" if value is not None and isfinite(value) else "–"
 
 
 def percent(value: float | None, digits: int = 1) -> str:

@@ -11,7 +11,8 @@ VEGETATION, OTHER, SHADOW = range(3)
 VERSION = 1  # raise it with any change to the rules: maps of two versions are not compared
 
 DARK = 20  # below this in every band, colour is mostly noise
-DARK_REFLECTANCE = 6  # the same for multispectral files, whose values are linear
+DIM = 50
+DARK_REFLECTANCE = 6  # DARK for multispectral files, whose values are linear
 TEXTURE_PX = 7
 HALO_PX = TEXTURE_PX // 2 + 1
 # Leaves absorb blue, and water does not. Up to the first ratio of blue to green a green pixel is
@@ -36,7 +37,9 @@ def classify(rgb: NDArray[np.uint8], nir: Band | None) -> Band:
         rough = _above(cv2.blur(step, (TEXTURE_PX, TEXTURE_PX)), green, 8 * ROUGH)
         leaf_hue = ~_above(blue, green, PERHAPS_LEAF) & ~_above(blue, red, BLUER_THAN_RED)
         plant = is_green & (~_above(blue, green, SURELY_LEAF) | rough & (leaf_hue | (red > blue)))
-        dark = brightest < DARK
+        # Shade is blue, and takes a plant's colour away. That is unknown ground, not bare ground.
+        shaded = ~plant & (brightest < DIM) & _above(green, red, 1.1) & (green >= blue)
+        dark = (brightest < DARK) | shaded
     return np.maximum((~plant).view(np.uint8), dark.view(np.uint8) * np.uint8(SHADOW))
 
 

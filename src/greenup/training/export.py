@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import save
 from torch.overrides import TorchFunctionMode
 
+from greenup.core.architecture import Architecture
 from greenup.core.card import CARD, ONNX, SPLIT, WEIGHTS, Card, Split
 from greenup.core.errors import InputError, cause
 from greenup.core.threads import ignoring
@@ -22,11 +23,15 @@ TOLERANCE = 2e-3  # of the largest logit
 TESTED_ENCODERS = ("mit-", "resnet18", "resnet50", "resnet101", "mobilenetv3_")
 
 
+def is_tested(design: Architecture) -> bool:
+    return not design.is_custom and design.encoder.startswith(TESTED_ENCODERS)
+
+
 def first_trial(segmenter: Segmenter, card: Card, crop_px: int) -> Card:
     """Run and export a network that greenup's own tests do not cover, so that it fails before it
     trains and not after. Returns the card with the network's stride."""
     design = card.network
-    if not design.is_custom and design.encoder.startswith(TESTED_ENCODERS):
+    if is_tested(design):
         return card
     name = design.name if design.is_custom else design.encoder
     _output_stride(segmenter, len(card.legend), crop_px, name)

@@ -4,12 +4,15 @@ import math
 import time
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from threading import Event
 
 import numpy as np
 import torch
 from accelerate import Accelerator
+from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from greenup.core.card import Card
 from greenup.core.errors import InputError
@@ -21,6 +24,8 @@ from greenup.networks.segmenter import Segmenter
 from greenup.runtime.pytorch import TorchRuntime
 from greenup.training.checkpoint import Run, Weights, copy_weights, load_checkpoint, save_checkpoint
 from greenup.training.dataset import Dataset
+from greenup.training.export import is_tested
+from greenup.training.graphs import Backward, as_graph
 from greenup.training.loss import loss_of
 from greenup.training.optimiser import build_optimiser, freeze
 from greenup.training.recipe import Recipe
@@ -58,6 +63,7 @@ class Trainer:
         self.sampler = Sampler(self.dataset, self.recipe.data, self.seed)
         self.clock = Clock(self.recipe.schedule, self.sampler.steps_per_epoch)
         self.best: Weights = {}
+        self._backward: Backward | None = None
 
     def resume(self, identity: str) -> Run:
         run, self.best = load_checkpoint(self.checkpoint, identity, self.segmenter, self.optimiser)
@@ -98,26 +104,38 @@ class Trainer:
         self._validate(run)
         return done >= 1
 
-    def _step(
-        self, model: torch.nn.Module, optimiser: torch.optim.Optimizer, batch: Batch, run: Run
-    ) -> torch.Tensor:
+    def _step(self, model: nn.Module, optimiser: Optimizer, batch: Batch, run: Run) -> Tensor:
+        pixels, truth = (torch.from_numpy(part).to(self.accelerator.device) for part in batch)
+        if not self.segmenter.training:
+            model.train()
+            for module in self.frozen:
+                module.eval()
+        if self._backward is None:
+            self._backward = partial(self._eager_backward, model)
+            if self._can_use_a_graph():
+                self._backward = as_graph(self._backward, self.segmenter, pixels, truth)
         # Seeding each step afresh means that a checkpoint needs no random state.
         entropy = [self.seed, run.step, self.accelerator.process_index]
         torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
         factor = self.clock.rate_factor(run.step, run.seconds)
         for group in optimiser.param_groups:
             group["lr"] = group["peak_lr"] * factor
-        pixels, truth = (torch.from_numpy(part).to(self.accelerator.device) for part in batch)
-        if not self.segmenter.training:
-            model.train()
-            for module in self.frozen:
-                module.eval()
+        loss = self._backward(pixels, truth)
+        optimiser.step()
+        return loss
+
+    def _eager_backward(self, model: nn.Module, pixels: Tensor, truth: Tensor) -> Tensor:
         settings = self.recipe.optimiser
+        self.optimiser.zero_grad()
         loss = loss_of(model(pixels), truth, settings.dice, settings.coarse_loss)
         self.accelerator.backward(loss)
-        optimiser.step()
-        optimiser.zero_grad()
         return loss.detach()
+
+    def _can_use_a_graph(self) -> bool:
+        """A graph cannot hold an unknown network's branches, loss scaling or talk among devices."""
+        accelerator = self.accelerator
+        alone = accelerator.num_processes == 1 and accelerator.scaler is None
+        return accelerator.device.type == "cuda" and alone and is_tested(self.card.network)
 
     def _agree(self, seconds: float, stopping: bool) -> tuple[float, bool]:
         """All devices must keep one time, and stop at one step."""

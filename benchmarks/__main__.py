@@ -1,0 +1,33 @@
+"""Run benchmarks one after another, and print their rows as a Markdown table."""
+
+import argparse
+from pathlib import Path
+
+from benchmarks import accuracy, gpu, mapping, surveys, training
+from benchmarks.harness import row
+from benchmarks.inputs import Inputs
+
+SPEED = [
+    *(mapping.tuned_peer, mapping.slow_peers, mapping.agreement, mapping.mfsnet, mapping.peak),
+    *(mapping.forms, mapping.small_image, mapping.photos, mapping.video),
+    *(surveys.zones, surveys.change, surveys.greenness, surveys.gigapixel),
+    *(training.steps, training.first_step, training.evaluate),
+]
+ON_DUBAI = [accuracy.four_minutes, accuracy.time_to_match]
+ON_A_GPU = [gpu.gpu_tiles, gpu.gpu_steps]
+BY_NAME = {benchmark.__name__: benchmark for benchmark in (*SPEED, *ON_DUBAI, *ON_A_GPU)}
+
+parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+parser.add_argument("names", nargs="*", help=f"Default: all but the GPU's. {', '.join(BY_NAME)}")
+parser.add_argument("--work", type=Path, default=Path("build/benchmarks"), help="Takes about 6 GB.")
+parser.add_argument("--dubai", type=Path, help="The Dubai set, with its legend.toml.")
+options = parser.parse_args()
+possible = [benchmark.__name__ for benchmark in SPEED + ON_DUBAI * bool(options.dubai)]
+if unknown := set(options.names) - set(possible) - {one.__name__ for one in ON_A_GPU}:
+    parser.error(f"{', '.join(unknown)}: unknown, or needs --dubai")
+
+inputs = Inputs(options.work.absolute(), options.dubai and options.dubai.absolute())
+row("Work", "greenup", "Against", "Its figure", "Result")
+row(*["---"] * 5)
+for name in options.names or possible:
+    BY_NAME[name](inputs)

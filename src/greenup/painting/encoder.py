@@ -1,0 +1,28 @@
+"""The frozen encoder behind the live map. It is exported once, and from then on needs no torch."""
+
+import os
+from pathlib import Path
+
+from greenup.core.outputs import staged_file
+from greenup.core.progress import Progress
+from greenup.painting.features import ENCODER_PX
+from greenup.runtime.base import Runtime
+from greenup.runtime.openvino import OpenVinoRuntime
+
+ENCODERS = ("dinov2", "none")
+DINOV2 = "vit_small_patch14_dinov2.lvd142m"
+BLOCKS = 8  # of 12: the last four add time, and on aerial imagery no accuracy
+
+
+def open_encoder(progress: Progress) -> Runtime:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "greenup")
+    onnx = cache / f"{DINOV2}-{BLOCKS}-blocks-{ENCODER_PX}px.onnx"
+    if not onnx.is_file():
+        with progress.task("Fetching and converting the encoder, this once"):
+            from greenup.painting.vit import export_patches
+            from greenup.training.start import timm_weights
+
+            exported = export_patches(DINOV2, timm_weights(DINOV2)[0], BLOCKS, ENCODER_PX)
+            with staged_file(onnx) as scratch:
+                scratch.write_bytes(exported)
+    return OpenVinoRuntime(onnx, (ENCODER_PX, ENCODER_PX))

@@ -1,0 +1,152 @@
+"""A flight's strokes, in a GeoPackage that is whole after every one of them."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from threading import RLock
+
+import numpy as np
+import shapely
+from shapely import Geometry
+
+from greenup.core.errors import InputError
+from greenup.core.legend import NODATA, Legend
+from greenup.core.metrics import Classes
+from greenup.core.outputs import relative, staged_file, writing
+from greenup.core.text import require_format
+from greenup.imagery.grid import Grid, Window
+from greenup.labels.features import area_of, read_features, reproject, text_of, write_layer
+from greenup.labels.sample import IGNORE
+from greenup.labels.vectors import FORMAT_KEY, FORMAT_VERSION, IMAGE_KEY, Polygons
+from greenup.painting.plane import Plane
+
+LAYER = "strokes"
+Points = Sequence[tuple[float, float]]  # (col, row)
+
+
+def outline(points: Points, width_px: float | None) -> Geometry:
+    """What a brush of this width covers along the points; with no width, what they enclose."""
+    if width_px is None:
+        shape = area_of(shapely.Polygon(points)) if len(points) > 2 else shapely.Polygon()
+    else:
+        line = shapely.LineString([*points, points[-1]]).simplify(width_px / 20)
+        shape = line.buffer(width_px / 2, quad_segs=5)
+    if shape.is_empty:
+        raise InputError("That outline encloses nothing. Click at least three corners of an area.")
+    return shape
+
+
+def stamp(path: Path) -> tuple[int, ...]:
+    """Changes when a file is written, replaced or removed."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return ()
+    return status.st_mtime_ns, status.st_size, status.st_ino
+
+
+@dataclass(frozen=True)
+class Stroke:
+    key: str
+    label: str  # a class, or IGNORE for the eraser
+    shape: Geometry  # in the flight's coordinates
+
+
+@dataclass(frozen=True, eq=False)
+class Painting:
+    """The strokes at one moment, in the order painted."""
+
+    path: Path
+    strokes: tuple[Stroke, ...]
+
+    @cached_property
+    def _polygons(self) -> Polygons:
+        shapes = [stroke.shape for stroke in self.strokes]
+        return Polygons(self.path, shapes, [stroke.label for stroke in self.strokes])
+
+    @property
+    def labels(self) -> list[str]:
+        return [stroke.label for stroke in self.strokes if stroke.label != IGNORE]
+
+    def read(self, legend: Legend, grid: Grid, window: Window) -> Classes:
+        """Exactly as `train` reads the file."""
+        if not self.strokes:
+            return np.full(window.shape, NODATA, np.uint8)
+        return self._polygons.read(legend, grid, grid, window)
+
+
+class Strokes:
+    """Each change is made to what the file holds now, so no tab undoes another's work, or QGIS's."""
+
+    def __init__(self, path: Path, plane: Plane) -> None:
+        self.path, self.plane, self._lock = path, plane, RLock()
+        self._stamp: tuple[int, ...] = ()
+        self._held = Painting(path, ())
+
+    def now(self) -> Painting:
+        with self._lock:
+            if (found := stamp(self.path)) != self._stamp:
+                self._held, self._stamp = Painting(self.path, self._read() if found else ()), found
+            return self._held
+
+    def add(self, label: str, pixels: Geometry) -> str:
+        """Paint a shape given in (col, row). Returns the key that removes it."""
+        height, width = self.plane.grid.shape
+        shape = area_of(pixels.intersection(shapely.box(0, 0, width, height)))
+        if shape.is_empty:
+            raise InputError(
+                f"That stroke misses {self.plane.source.path.name}. Paint on the image."
+            )
+        stroke = Stroke(secrets.token_hex(6), label, self.plane.to_ground(shape))
+        with self._lock:
+            self._write([*self.now().strokes, stroke])
+        return stroke.key
+
+    def remove(self, key: str) -> None:
+        with self._lock:
+            self._write([stroke for stroke in self.now().strokes if stroke.key != key])
+
+    def rename(self, old: str, new: str) -> None:
+        with self._lock:
+            if old in self.now().labels:
+                strokes = self.now().strokes
+                self._write([replace(s, label=new) if s.label == old else s for s in strokes])
+
+    def _read(self) -> tuple[Stroke, ...]:
+        features = read_features(self.path)
+        if FORMAT_KEY not in features.metadata:
+            raise InputError(
+                f"{self.path} was not painted in the studio, which would overwrite it. "
+                "Move it, or give this flight another `labels` file in site.toml."
+            )
+        require_format(features.metadata[FORMAT_KEY], FORMAT_VERSION, self.path)
+        crs = self.plane.grid.crs
+        shapes = reproject(features.shapes, features.crs or crs, crs)
+        strokes = []
+        for number, (shape, fields) in enumerate(zip(shapes, features.fields, strict=True), 1):
+            if not (label := text_of(fields.get("class"))):
+                raise InputError(f"{self.path}: polygon {number} has no class. Give it one.")
+            key = text_of(fields.get("stroke")) or secrets.token_hex(6)
+            strokes.append(Stroke(key, label, area_of(shape)))
+        return tuple(stroke for stroke in strokes if not stroke.shape.is_empty)
+
+    def _write(self, strokes: Sequence[Stroke]) -> None:
+        if strokes:
+            columns = {"class": [s.label for s in strokes], "stroke": [s.key for s in strokes]}
+            image = relative(self.plane.source.path, self.path.parent)
+            with staged_file(self.path) as scratch:
+                write_layer(
+                    scratch,
+                    LAYER,
+                    [stroke.shape for stroke in strokes],
+                    {**columns},
+                    self.plane.grid.crs,
+                    "MultiPolygon",
+                    {FORMAT_KEY: str(FORMAT_VERSION), IMAGE_KEY: image},
+                )
+        else:
+            with writing(self.path):
+                self.path.unlink(missing_ok=True)
+        self._held, self._stamp = Painting(self.path, tuple(strokes)), stamp(self.path)

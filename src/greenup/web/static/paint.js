@@ -1,0 +1,54 @@
+// The first step: the tools, and the button that goes where the map is least sure.
+
+import { api } from "./api.js";
+import { paintedClasses } from "./classes.js";
+import { $, all, onKey } from "./dom.js";
+import { usePen } from "./drawing.js";
+import { paint } from "./history.js";
+import { flightPath, set, state, watch } from "./store.js";
+import { whileBusy } from "./tiles.js";
+import { map, place } from "./view.js";
+
+const TOOL_KEYS = { b: "brush", p: "polygon", e: "eraser", h: "pan" };
+const doubtRing = L.circleMarker([0, 0], { radius: 32, color: "#fff", dashArray: "6", fill: false, interactive: false });
+
+function takeTool() {
+  const { tool, step } = state;
+  const chosen = state.classes.find(({ name }) => name === state.active);
+  for (const button of all("[data-tool]")) button.ariaPressed = button.dataset.tool === tool;
+  if (step !== "paint" || tool === "pan" || !chosen) return usePen(null);
+  const label = tool === "eraser" ? null : chosen.name;
+  usePen({
+    colour: label === null ? "#fff" : chosen.colour,
+    sizePx: tool === "polygon" ? null : () => $("#size").valueAsNumber,
+    finish(points, width_px) {
+      doubtRing.remove();
+      return paint({ label, points, width_px });
+    },
+  });
+}
+
+async function goToDoubt() {
+  const { point } = await whileBusy(api("GET", flightPath("least-sure")));
+  map.setView(place(point), Math.max(map.getZoom(), 0));
+  doubtRing.setLatLng(place(point)).addTo(map);
+}
+
+// A stroke changes only the counts of `classes`, which must not end a stroke that is under way.
+watch(["classes"], () => {
+  set({ colours: state.classes.map(({ name, colour }) => [name, colour]) });
+  $("#doubt").disabled = paintedClasses() < 2;
+});
+watch(["step", "tool", "active", "colours"], takeTool);
+watch(["step", "flight"], () => doubtRing.remove());
+
+for (const button of all("[data-tool]")) button.onclick = () => set({ tool: button.dataset.tool });
+$("#doubt").onclick = goToDoubt;
+onKey((key) => {
+  if (state.step !== "paint") return false;
+  if (key in TOOL_KEYS) set({ tool: TOOL_KEYS[key] });
+  else if (key === "[" || key === "]") $("#size").stepUp(key === "]" ? 4 : -4);
+  else if (key === "n") $("#doubt").click();
+  else return false;
+  return true;
+});

@@ -1,0 +1,83 @@
+// A tile layer that refreshes without a blink, asks for the middle of the view first, and never
+// asks for a tile that has left it.
+
+import { request } from "./api.js";
+import { $, showError } from "./dom.js";
+
+const AT_ONCE = 3;
+let pending = 0;
+
+/** Marks the map as busy until `work` has settled. */
+export async function whileBusy(work) {
+  $("#map").ariaBusy = ++pending > 0;
+  try {
+    return await work;
+  } finally {
+    $("#map").ariaBusy = --pending > 0;
+  }
+}
+
+export const Tiles = L.GridLayer.extend({
+  options: { minZoom: -20, maxZoom: 20, keepBuffer: 1, updateWhenIdle: false, updateWhenZooming: false },
+
+  initialize(path, options) {
+    L.setOptions(this, options);
+    this.path = path;
+    this.held = new Map(); // canvas -> its request
+    this.waiting = new Set();
+    this.loading = new Set();
+    this.loaders = 0;
+    this.on("tileunload", ({ tile }) => {
+      this.waiting.delete(this.held.get(tile));
+      this.held.delete(tile);
+    });
+  },
+
+  createTile(coords, done) {
+    const canvas = Object.assign(document.createElement("canvas"), { width: 256, height: 256 });
+    const tile = { coords, canvas, done };
+    this.held.set(canvas, tile);
+    this.want(tile);
+    return canvas;
+  },
+
+  refresh() {
+    for (const tile of this.held.values()) this.want(tile);
+  },
+
+  want(tile) {
+    this.waiting.add(tile);
+    if (this.loaders < AT_ONCE) whileBusy(this.load());
+  },
+
+  async load() {
+    this.loaders++;
+    await null; // until Leaflet has asked for the whole view
+    for (let tile; (tile = this.nearest()); ) {
+      this.waiting.delete(tile);
+      this.loading.add(tile);
+      await this.draw(tile).catch((error) => showError(error.message));
+      this.loading.delete(tile);
+    }
+    this.loaders--;
+  },
+
+  nearest() {
+    const distance = ({ coords }) =>
+      this._map.project(this._map.getCenter(), coords.z).distanceTo(coords.add([0.5, 0.5]).multiplyBy(256));
+    // One that is on its way must land first, or its older picture could land last.
+    const free = [...this.waiting].filter((tile) => !this.loading.has(tile));
+    return this._map && free.sort((one, other) => distance(one) - distance(other))[0];
+  },
+
+  async draw(tile) {
+    const { x, y, z } = tile.coords;
+    const response = await request(`tiles/${this.path}/${z}/${x}/${y}`);
+    const picture = response.status === 200 && (await createImageBitmap(await response.blob()));
+    const context = tile.canvas.getContext("2d");
+    context.clearRect(0, 0, 256, 256);
+    if (picture) context.drawImage(picture, 0, 0);
+    if (this.held.has(tile.canvas)) tile.done?.(null, tile.canvas);
+    tile.done = null;
+  },
+});

@@ -1,0 +1,159 @@
+"""Drone photos and video."""
+
+import json
+
+import av
+import numpy as np
+import pyproj
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from making import blobs, files_in, picture_of, read_csv, write_image
+from PIL import Image
+
+import greenup
+from greenup.imagery.camera import dji_fields
+from greenup.imagery.telemetry import parse_srt
+
+CLASSES = blobs((300, 400))
+
+
+def write_photo(path, pitch, as_elements=False):
+    fields = {
+        "RelativeAltitude": "+100.00",
+        "GimbalPitchDegree": pitch,
+        "GimbalYawDegree": "+90.0",
+        "GpsLatitude": "28.0",
+        "GpsLongtitude": "113.0",
+    }
+    body = "".join(
+        f"<drone-dji:{k}>{v}</drone-dji:{k}>" if as_elements else f' drone-dji:{k}="{v}"'
+        for k, v in fields.items()
+    )
+    exif = Image.Exif()
+    exif.get_ifd(0x8769)[0xA405] = 24
+    return write_image(
+        path,
+        picture_of(CLASSES),
+        xmp=f"<rdf:Description{'>' * as_elements}{body}>".encode(),
+        exif=exif,
+        quality=95,
+    )
+
+
+def test_nadir_photos_get_an_area_and_a_footprint_and_oblique_ones_only_shares(tmp_path):
+    write_photo(tmp_path / "in/down.JPG", "-89.9", as_elements=True)
+    write_photo(tmp_path / "in/DJI_0001_T.JPG", "-90")
+    greenup.predict("greenness", tmp_path / "in", tmp_path / "out")
+    greenup.predict("greenness", write_photo(tmp_path / "slant.JPG", "-60"), tmp_path / "out")
+    assert files_in(tmp_path / "out") == [
+        "down.png",
+        "down_overlay.jpg",
+        "photos.csv",
+        "photos.geojson",
+        "slant.png",
+        "slant_overlay.jpg",
+    ]
+    rows, width_m = read_csv(tmp_path / "out/photos.csv"), 100 * 34.6 / 24
+    assert [row["photo"] for row in rows] == ["down.JPG"] * 3 + ["slant.JPG"] * 3
+    assert float(rows[3]["share"]) == pytest.approx(np.mean(CLASSES == 0), abs=0.02)
+    assert sum(float(row["estimated_hectares"]) for row in rows[:3]) == pytest.approx(
+        width_m**2 * 0.75 / 1e4
+    )
+    assert {row["estimated_hectares"] for row in rows[3:]} == {""}
+    down, slant = json.loads((tmp_path / "out/photos.geojson").read_text())["features"]
+    top_left, bottom_left, *_ = down["geometry"]["coordinates"][0]
+    heading, _, length = pyproj.Geod(ellps="WGS84").inv(*bottom_left, *top_left)
+    assert (heading, length) == pytest.approx((90, 0.75 * width_m), rel=0.005)
+    assert slant["geometry"]["type"] == "Point"
+
+
+def test_survey_of_photos_has_a_gallery_and_adds_nothing_up(tmp_path):
+    for name in "ab":
+        write_photo(tmp_path / f"2024-05-14/{name}.jpg", "-90")
+    measured = greenup.survey(tmp_path / "2024-05-14", tmp_path / "out", height=50)
+    page = measured.report.read_text("utf-8")
+    assert (page.count("<img"), page.count('id="positions"')) == (2, 1)
+    assert {(area.date, area.hectares) for area in measured.areas} == {("a", None), ("b", None)}
+    assert {row["height_m"] for row in read_csv(tmp_path / "out/photos.csv")} == {"50"}
+
+
+@pytest.mark.parametrize(
+    "cue",
+    [
+        '<font size="28">[iso : 100] [latitude: -22.72] [longitude: -47.60] [rel_alt: 80.3 abs_alt: 549.6]</font>',
+        "[latitude : -22.72] [longtitude : -47.60] [rel_alt:80.3]",
+        "F/2.8, SS 320, GPS (-47.60, -22.72, 10), D 2.80m, H 80.3m, H.S 1.0m/s",
+        "RTK(-47.60,-22.72,19) H 80.3m",
+    ],
+)
+def test_each_dialect_of_telemetry(cue):
+    telemetry = parse_srt(
+        "1\r\n00:00:00,000 --> 00:00:01,000\r\nGPS (0.0, 0.0, "
+        f"0)\r\n\r\n2\r\n00:00:01,000 --> 00:00:02,000\r\n{cue}"
+    )
+    camera = telemetry.at(1.5)
+    assert (camera.latitude, camera.longitude, camera.height_m) == (-22.72, -47.6, 80.3)
+    assert telemetry.at(0.5).latitude is telemetry.at(60).latitude is None
+
+
+PIECES = [
+    "00:00:01,000 --> 00:00:02,5",
+    "GPS (",
+    "latitude:",
+    "longitude ",
+    "drone-dji:A",
+    '="',
+    ">",
+    "<",
+    "-",
+    "9" * 400,
+    "7.",
+    ",",
+    "\n",
+    "\0",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
+def test_garbled_metadata_gives_only_possible_values(text):
+    assert np.isfinite(list(dji_fields(text.encode()).values())).all()
+    assert all(abs(camera.latitude or 0) < 90 for camera in parse_srt(text).cameras)
+
+
+def write_video(path, frames):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("mpeg4", 10, {"b": "8M"})
+        stream.height, stream.width = frames[0].shape[:2]
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
+        container.mux(stream.encode())
+    return path
+
+
+def test_video_gets_an_overlay_and_shares_with_positions(model, tmp_path):
+    frames = [picture_of((np.indices((160, 200))[1] >= 20 * n).astype(np.uint8)) for n in range(10)]
+    video = write_video(tmp_path / "DJI_0001.MP4", frames)
+    cues = [
+        f"{n}\n00:00:00,{n}00 --> 00:00:00,{n}99\n[latitude: 28.{n}] [longitude: 113]\n"
+        for n in range(10)
+    ]
+    (tmp_path / "DJI_0001.SRT").write_text("\n".join(cues))
+    (mapped,) = greenup.predict(model, video, tmp_path / "out", every=3)
+    rows = [
+        row for row in read_csv(tmp_path / "out/DJI_0001_frames.csv") if row["class"] == "plants"
+    ]
+    assert [float(row["share"]) for row in rows] == pytest.approx([0, 0.3, 0.6, 0.9], abs=0.05)
+    assert [row["latitude"] for row in rows] == ["28", "28.3", "28.6", "28.9"]
+    with av.open(str(mapped.path)) as container:
+        assert [frame.time for frame in container.decode(video=0)] == pytest.approx(
+            [0, 0.3, 0.6, 0.9]
+        )
+
+
+def test_damaged_video_is_refused(refused, tmp_path):
+    (tmp_path / "a.mp4").write_bytes(b"#EXTM3U\n#EXTINF:1\nb.ts\n")
+    assert "a.mp4 is not a video" in refused(
+        "predict", "greenness", tmp_path / "a.mp4", "--out", tmp_path / "out"
+    )
+    assert not (tmp_path / "out").exists()
