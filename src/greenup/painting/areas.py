@@ -55,7 +55,7 @@ def remove_area(project: Project, kind: Kind, name: str) -> None:
 
 
 def _write(project: Project, site: Site, kind: Kind, areas: Zones) -> None:
-    file = f"{PLAN}/{kind}.gpkg" if areas.shapes else ""
+    file = f"{PLAN}/drawn-{kind}.gpkg" if areas.shapes else ""
     if file:
         with staged_file(project.folder / file) as scratch:
             shapes, names = list(areas.shapes.values()), list(areas.shapes)

@@ -4,7 +4,7 @@ import csv
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import shapely
@@ -12,7 +12,7 @@ from flask import Blueprint
 
 from greenup.core.errors import InputError
 from greenup.core.text import name_key
-from greenup.mapping.models import is_greenness
+from greenup.mapping.models import is_greenness, legend_of_model
 from greenup.measuring.site import SITE_FILE, Site
 from greenup.painting.areas import Kind, read_areas
 from greenup.painting.palette import SETS
@@ -24,7 +24,6 @@ from greenup.report.page import REPORT
 from greenup.web.requests import desk, sheet_at
 
 blueprint = Blueprint("state", __name__, url_prefix="/api")
-Part = TypeVar("Part")
 
 
 @blueprint.get("/pulse")
@@ -92,7 +91,7 @@ def describe_site(flight: int) -> dict[str, Any]:
     project, sheet, faults = desk().project, sheet_at(flight), []
     site = project.site()
 
-    def attempt(read: Callable[[], Part], otherwise: Part) -> Part:
+    def attempt(read: Callable[[], Any], otherwise: object) -> Any:
         try:
             return read()
         except InputError as error:
@@ -104,7 +103,7 @@ def describe_site(flight: int) -> dict[str, Any]:
         **site.model_dump(include={"name", "permit", "language"}),
         "folder": str(project.folder.resolve()),
         "model": None if is_greenness(site.model) else site.model,
-        "model_classes": attempt(lambda: project.model(site)[1].names, []),
+        "model_classes": attempt(lambda: legend_of_model(project.model(site)).names, []),
         "outdated": attempt(lambda: project.is_outdated(site), False),
         "zones": attempt(lambda: _outlines(project, site, "zones", sheet.plane), []),
         "exempt": attempt(lambda: _outlines(project, site, "exempt", sheet.plane), []),

@@ -57,7 +57,8 @@ def run_survey(project: Project, restate: bool, progress: Progress) -> None:
                 flight.checked = []
         before = project.site()
     try:
-        survey(project.folder, restate=restate, progress=progress)
+        # A first survey that was cancelled may have left maps, which no report stands on.
+        survey(project.folder, restate=restate or not before.model_checksum, progress=progress)
     except BaseException:
         with project.changing() as site:
             site.flight = before.flight

@@ -50,7 +50,7 @@ function rowOf(one, index) {
 function advice() {
   if (paintedClasses() === 0) return "Pick a class and paint a short stroke on ground that you are sure of.";
   if (paintedClasses() === 1) return "Now paint another class, and the map appears.";
-  return "Paint where the map is wrong. Many short strokes teach more than one long one.";
+  return "Paint where the map is wrong. Short strokes in many places teach most.";
 }
 
 function render() {

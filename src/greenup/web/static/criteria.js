@@ -77,6 +77,7 @@ fields.measure.append(...Object.entries(MEASURES).map(([key, { words }]) => new 
 fields.measure.onchange = suitMeasure;
 suitMeasure();
 watch(["site"], render);
+$("#new-criterion").ontoggle = ({ target }) => target.open && target.scrollIntoView({ behavior: "smooth" });
 onSubmit("#criterion", async (_, form) => {
   await change("POST", "criteria", { rule: typedRule() });
   form.reset();

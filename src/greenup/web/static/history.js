@@ -19,8 +19,8 @@ function history() {
 function render() {
   $("#undo").disabled = !history().done.length;
   $("#redo").disabled = !history().undone.length;
-  $("#saved").textContent = unsaved ? "Saving…" : `Saved in ${state.site?.folder}`;
-  $("#saved").title = state.site?.folder;
+  $("#saved").textContent = unsaved ? "Saving…" : `All saved in ${state.site.folder.split(/[\\/]/).pop()}`;
+  $("#saved").title = state.site.folder;
 }
 
 function save(task) {

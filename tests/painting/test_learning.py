@@ -1,0 +1,143 @@
+import cv2
+import numpy as np
+import pytest
+import timm
+import torch
+from making import LEGEND, picture_of, write_tiff
+from safetensors.torch import save_file
+from shapely import Point, box
+from sklearn.linear_model import Ridge
+
+from greenup import InputError
+from greenup.core.legend import NODATA
+from greenup.core.progress import SILENT
+from greenup.labels.labelset import find_labelled
+from greenup.labels.sample import IGNORE
+from greenup.networks.segmenter import DEVIATION, MEAN
+from greenup.painting import classifier
+from greenup.painting.classifier import Classifier, Examples
+from greenup.painting.features import Features
+from greenup.painting.lessons import write_lessons
+from greenup.painting.live import LiveMap
+from greenup.painting.vit import export_patches
+from greenup.runtime.openvino import OpenVinoRuntime
+
+
+def dab_each_class(sheet, truth):
+    for index, name in enumerate(LEGEND.names):
+        depth = cv2.distanceTransform(np.pad(truth == index, 1).astype(np.uint8), cv2.DIST_L2, 3)
+        row, col = np.unravel_index(depth.argmax(), depth.shape)
+        sheet.strokes.add(name, Point(col, row).buffer(8))
+
+
+def whole_map(live, plane):
+    classes = np.empty(plane.grid.shape, np.uint8)
+    for tile in plane.tiles():
+        classes[tile.index] = live.classes(plane, tile)[0]
+    return classes
+
+
+def test_one_dab_a_class_maps_this_flight_and_the_other(project, truth):
+    live = LiveMap(project.palette, None)
+    assert live.classes(project.sheets[0].plane, project.sheets[0].plane.tile(0, 0)) is None
+    dab_each_class(project.sheets[0], truth)
+    for sheet in project.sheets:
+        assert (whole_map(live, sheet.plane) == truth).mean() > 0.93
+
+
+def test_erasing_a_class_unlearns_it_and_undoing_that_restores_the_map(project, truth):
+    sheet, live = project.sheets[0], LiveMap(project.palette, None)
+    dab_each_class(sheet, truth)
+    before = whole_map(live, sheet.plane)
+    (water,) = sheet.plane.to_pixels([sheet.strokes.now().strokes[2].shape], sheet.plane.grid.crs)
+
+    key = sheet.strokes.add(IGNORE, water.buffer(2))
+    assert set(np.unique(whole_map(live, sheet.plane))) == {0, 1}
+    sheet.strokes.remove(key)
+    np.testing.assert_array_equal(whole_map(live, sheet.plane), before)
+
+
+def test_the_classifier_is_a_class_balanced_ridge_regression():
+    random = np.random.default_rng(0)
+    labels = np.repeat([0, 2, 5], [60, 10, 20]).astype(np.uint8)
+    inputs = random.normal(labels[:, None] / 4, 1, (90, 7))
+    inputs = (inputs / inputs.std(axis=0)).astype(np.float32)
+    gain = classifier.LEVEL_WEIGHTS[0] / np.sqrt(1.1 * 7)  # unit variance, and its floor
+    counts = np.bincount(labels)[labels]
+    oracle = Ridge(classifier.PENALTY).fit(inputs * gain, labels[:, None] == [0, 2, 5], 30 / counts)
+
+    fitted = Classifier.fit([Examples([inputs], labels)])
+
+    ours = inputs @ fitted.weights[0] + fitted.bias + 1 / 3
+    np.testing.assert_allclose(ours, oracle.predict(inputs * gain), atol=1e-4)
+
+
+def test_a_pixel_is_scored_from_the_features_that_it_would_teach_with():
+    random = np.random.default_rng(0)
+    levels = [random.random(shape, np.float32) for shape in ((72, 72, 3), (18, 18, 5))]
+    weights = [random.random((level.shape[2], 2), np.float32) for level in levels]
+    fitted = Classifier(np.array([0, 1], np.uint8), weights, np.zeros(2, np.float32))
+    features, rows, cols = (
+        Features(levels, np.ones((200, 256), bool)),
+        *random.integers(200, size=(2, 99)),
+    )
+
+    expected = sum(one @ w for one, w in zip(features.at(rows, cols), weights, strict=True))
+
+    # Scores are enlarged in two steps, which rounds off the corners between patches.
+    assert np.abs(fitted.scores(features)[rows, cols] - expected).mean() < 0.015
+
+
+def test_least_sure_is_ground_that_looks_half_way_between_classes(tmp_path, reopen):
+    halves = np.repeat([[0, 1]], 300, axis=1).repeat(400, axis=0)
+    rgb = picture_of(halves)
+    rgb[300:380, 80:160] = rgb[300:380, 80:160] // 2 + rgb[300:380, 400:480] // 2
+    project = reopen(write_tiff(tmp_path / "flight.tif", rgb))
+    sheet, live = project.sheets[0], LiveMap(project.palette, None)
+    sheet.strokes.add("plants", box(20, 20, 60, 60))
+    with pytest.raises(InputError, match="fewer than two classes"):
+        live.least_sure(sheet.plane)
+    sheet.strokes.add("soil", box(520, 20, 560, 60))
+
+    first, second = (Point(live.least_sure(sheet.plane)) for _ in range(2))
+
+    assert box(80, 300, 160, 380).contains(first)
+    assert first.distance(second) > 50
+
+
+def test_lessons_hold_the_strokes_and_the_surer_pixels(project, truth, tmp_path):
+    sheet = project.sheets[0]
+    dab_each_class(sheet, truth)
+    row, col = np.argwhere(truth[:256, :256] != 2)[0]
+    sheet.strokes.add("water", box(col, row, col + 1, row + 1))  # against all appearances
+    live = LiveMap(project.palette, None)
+
+    write_lessons(live, tmp_path / "lessons", SILENT)
+
+    samples = find_labelled(tmp_path / "lessons").samples
+    masks = [sample.truth(LEGEND) for sample in samples]
+    wanted = [truth[sheet.plane.grid.window_over(s.source.grid).index] for s in samples]
+    taught, right = (np.concatenate([a.ravel() for a in arrays]) for arrays in (masks, wanted))
+    assert masks[0][row, col] == 2
+    assert 0.5 < (taught != NODATA).mean() < 0.95
+    assert (taught == right)[taught != NODATA].mean() > (
+        whole_map(live, sheet.plane) == truth
+    ).mean()
+
+
+def test_the_exported_encoder_gives_a_blocks_patches(tmp_path):
+    torch.manual_seed(0)
+    name = "test_vit.r160_in1k"
+    body = timm.create_model(name).eval()
+    save_file(body.state_dict(), tmp_path / "weights.safetensors")
+    rgb = np.random.default_rng(0).integers(256, size=(160, 160, 3), dtype=np.uint8)
+    images = torch.from_numpy((rgb / 255 - MEAN) / DEVIATION).float().permute(2, 0, 1)[None]
+    with torch.no_grad():
+        tokens = body.norm(body.blocks[:2](body._pos_embed(body.patch_embed(images))))
+
+    (tmp_path / "vit.onnx").write_bytes(
+        export_patches(name, tmp_path / "weights.safetensors", 2, 160)
+    )
+
+    found = next(OpenVinoRuntime(tmp_path / "vit.onnx", (160, 160), exact=True).submit([rgb]))
+    np.testing.assert_allclose(found.reshape(len(found), -1).T, tokens[0, 1:], atol=1e-3)

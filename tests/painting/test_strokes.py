@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+from affine import Affine
+from making import LEGEND, north_up, picture_of, write_image, write_tiff
+from shapely import box
+
+from greenup import InputError
+from greenup.core.legend import MINE, NODATA
+from greenup.labels.features import read_features, write_layer
+from greenup.labels.labelset import find_labelled
+from greenup.labels.sample import IGNORE
+from greenup.painting.strokes import outline
+
+
+def test_train_reads_strokes_in_order_on_their_own_flight(project):
+    strokes = project.sheets[1].strokes
+    strokes.add("soil", box(20, 10, 30, 20))
+    strokes.add("water", box(10, 10, 90, 40))  # larger, and on top
+    strokes.add(IGNORE, box(50, 0, 60, 30))
+    expected = np.full((420, 600), NODATA)
+    expected[10:40, 10:90], expected[:30, 50:60] = 2, NODATA
+
+    labelled = find_labelled(project.folder / "painted")
+
+    (sample,) = labelled.samples
+    assert sample.source.path.name == "2025.tif"
+    assert labelled.legend(None).classes == LEGEND.classes
+    np.testing.assert_array_equal(sample.truth(LEGEND), expected)
+
+
+def test_strokes_land_on_a_turned_image_at_another_resolution(tmp_path, truth, reopen):
+    transform = north_up() @ Affine.rotation(30)
+    image = write_tiff(tmp_path / "turned.tif", picture_of(truth), transform=transform)
+    project = reopen(image, resolution_m=1)
+    project.palette.use(LEGEND)
+    project.sheets[0].strokes.add("soil", box(10, 20, 40, 30))
+
+    (sample,) = find_labelled(project.folder / "painted").samples
+
+    rows, cols = np.nonzero(sample.truth(LEGEND) == 1)
+    assert (cols.min(), rows.min(), cols.max() + 1, rows.max() + 1) == (20, 40, 80, 60)
+
+
+def test_a_brush_covers_its_width_and_a_click_leaves_a_dab():
+    assert outline([(0, 0), (100, 0)], 10).area == pytest.approx(1000 + 25 * np.pi, rel=0.01)
+    assert outline([(5, 5)], 12).area == pytest.approx(36 * np.pi, rel=0.03)
+    assert outline([(0, 0), (10, 10), (10, 0), (0, 10)], None).area == 50  # crosses itself
+    with pytest.raises(InputError, match="encloses nothing"):
+        outline([(0, 0), (5, 5), (9, 9)], None)
+
+
+def test_a_change_is_made_to_what_another_writer_left(project, reopen):
+    one, other = project.sheets[0].strokes, reopen().sheets[0].strokes
+    first = one.add("soil", box(0, 0, 9, 9))
+    other.add("water", box(20, 0, 29, 9))
+    one.add("plants", box(40, 0, 49, 9))
+    other.remove(first)
+
+    assert reopen().palette.painted() == ["water", "plants"]
+
+
+def test_strokes_on_a_photo_come_back(tmp_path, truth, reopen):
+    project = reopen(write_image(tmp_path / "photo.jpg", picture_of(truth)))
+    project.sheets[0].strokes.add("soil", box(10, 20, 40, 30))
+
+    sheet = reopen().sheets[0]
+
+    painted = sheet.strokes.now().read(LEGEND, sheet.plane.grid, sheet.plane.grid.window)
+    assert (painted[20:30, 10:40] == 1).all()
+    assert (painted != NODATA).sum() == 300
+
+
+def test_renaming_a_class_renames_its_strokes_on_every_flight(project):
+    for sheet in project.sheets:
+        sheet.strokes.add("soil", box(0, 0, 9, 9))
+
+    project.palette.change("soil", "裸地 <b>", "#abcdef")
+
+    assert list(project.palette.classes().items())[1] == ("裸地 <b>", "#ABCDEF")
+    files = [read_features(sheet.strokes.path) for sheet in project.sheets]
+    assert [file.fields[0]["class"] for file in files] == ["裸地 <b>"] * 2
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda palette: palette.add("soil"), "used twice"),
+        (lambda palette: palette.add("Ignore"), "cannot be called"),
+        (lambda palette: palette.change("soil", "Water", "#000000"), "used twice"),
+        (lambda palette: palette.change("soil", "earth", "brown"), "not a colour"),
+        (lambda palette: palette.remove("soil"), "has strokes of 'soil'"),
+        (lambda palette: palette.use(MINE), "has strokes of 'soil'"),
+    ],
+)
+def test_a_change_of_classes_that_would_lose_work_is_refused(project, change, message):
+    project.sheets[0].strokes.add("soil", box(0, 0, 9, 9))
+    with pytest.raises(InputError, match=message):
+        change(project.palette)
+    assert (project.palette.classes(), project.palette.painted()) == (LEGEND.classes, ["soil"])
+
+
+def test_a_class_that_only_a_stroke_has_joins_the_list(project):
+    project.sheets[0].strokes.add("scree", box(0, 0, 9, 9))
+    assert project.palette.legend().names == [*LEGEND.names, "scree"]
+
+
+def test_labels_made_elsewhere_are_not_overwritten(project):
+    sheet = project.sheets[0]
+    crs = sheet.plane.grid.crs
+    write_layer(sheet.strokes.path, "own", [box(0, 0, 1, 1)], {"class": ["soil"]}, crs, "Polygon")
+    with pytest.raises(InputError, match="not painted in the studio"):
+        sheet.strokes.add("soil", box(0, 0, 9, 9))
