@@ -8,11 +8,12 @@ from threading import RLock
 
 from greenup.core.dates import flight_dates, in_date_order
 from greenup.core.errors import InputError
+from greenup.core.legend import Legend
 from greenup.core.outputs import distinct_names, relative
 from greenup.core.progress import Progress
 from greenup.imagery.finding import find_imagery, source_at
 from greenup.imagery.sources import Source
-from greenup.mapping.models import is_greenness, legend_of_model, model_name
+from greenup.mapping.models import describe_model, is_greenness
 from greenup.measuring.classmap import ClassMap
 from greenup.measuring.site import SITE_FILE, Flight, Site, read_site, write_site
 from greenup.painting.palette import Palette
@@ -73,7 +74,7 @@ class Project:
         self.sheets = _sheets(site, folder, flights, sources, resolution_m)
         self.palette = Palette(folder / PAINTED / "legend.toml", [s.strokes for s in self.sheets])
         if not self.palette.classes() and (folder / site.model).is_dir():
-            self.palette.use(legend_of_model(self.model(site)))
+            self.palette.use(self.model(site)[1])
         write_site(folder, site)
 
     def site(self) -> Site:
@@ -99,13 +100,13 @@ class Project:
         path = self.folder / self.flight(sheet, site).map
         return ClassMap.open(path) if path.is_file() else None
 
-    def model(self, site: Site) -> Path | str:
-        """The one that the next survey maps with."""
-        return site.model if is_greenness(site.model) else self.folder / site.model
+    def model(self, site: Site) -> tuple[str, Legend]:
+        """The name, with its checksum, and the legend of the model that the next survey maps with."""
+        return describe_model(site.model if is_greenness(site.model) else self.folder / site.model)
 
     def is_outdated(self, site: Site) -> bool:
         """Whether the survey's maps were made with another model."""
-        return not model_name(self.model(site)).endswith(site.model_checksum)
+        return not self.model(site)[0].endswith(site.model_checksum)
 
 
 def _add_flights(site: Site, folder: Path, added: Sequence[Source], dates: Sequence[str]) -> None:

@@ -6,7 +6,6 @@ import tomlkit
 
 from greenup.core.outputs import staged_file
 from greenup.core.text import plain_keys, read_toml
-from greenup.mapping.models import legend_of_model
 from greenup.measuring.criteria import resolve
 from greenup.measuring.site import Site
 from greenup.painting.areas import PLAN, read_areas
@@ -27,9 +26,7 @@ def add_rule(project: Project, rule: Rule) -> None:
     with project.changing() as site:
         rules = [*read_rules(project, site), rule]
         zones = list(read_areas(project, site, "zones").shapes)
-        resolve(
-            {"criterion": rules}, project.folder / FILE, legend_of_model(project.model(site)), zones
-        )
+        resolve({"criterion": rules}, project.folder / FILE, project.model(site)[1], zones)
         _write(project, site, rules)
 
 

@@ -12,7 +12,7 @@ from flask import Blueprint
 
 from greenup.core.errors import InputError
 from greenup.core.text import name_key
-from greenup.mapping.models import is_greenness, legend_of_model
+from greenup.mapping.models import is_greenness
 from greenup.measuring.site import SITE_FILE, Site
 from greenup.painting.areas import Kind, read_areas
 from greenup.painting.palette import SETS
@@ -103,7 +103,7 @@ def describe_site(flight: int) -> dict[str, Any]:
         **site.model_dump(include={"name", "permit", "language"}),
         "folder": str(project.folder.resolve()),
         "model": None if is_greenness(site.model) else site.model,
-        "model_classes": attempt(lambda: legend_of_model(project.model(site)).names, []),
+        "model_classes": attempt(lambda: project.model(site)[1].names, []),
         "outdated": attempt(lambda: project.is_outdated(site), False),
         "zones": attempt(lambda: _outlines(project, site, "zones", sheet.plane), []),
         "exempt": attempt(lambda: _outlines(project, site, "exempt", sheet.plane), []),

@@ -1,0 +1,222 @@
+"""The studio: how soon its page responds, in Chromium, and how much it learns from how little."""
+
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from statistics import median
+
+import cv2
+import numpy as np
+import rasterio
+import shapely
+from playwright.sync_api import sync_playwright
+from skimage.feature import multiscale_basic_features
+from sklearn.ensemble import RandomForestClassifier
+
+import greenup
+from benchmarks.harness import row
+from greenup.core.legend import NODATA
+from greenup.core.metrics import Scores, confusion
+from greenup.core.progress import SILENT
+from greenup.core.threads import in_threads
+from greenup.labels.labelset import find_labelled
+from greenup.labels.masks import read_plain_mask
+from greenup.painting.encoder import open_encoder
+from greenup.painting.live import LiveMap
+from greenup.painting.project import Project
+from greenup.web.steps import keep_model
+
+DAB_PX, VIEW_PX, GIGAPIXEL = 12, 1024, (10_240, 100_000)
+SCORED_EVERY_PX = 4  # both methods are scored on one lattice, since the forest is slow to predict
+IDLE = "#map[aria-busy=false]"
+GO_TO = """async ([col, row]) => {
+  (await import("./static/view.js")).map.setView([row, col], 0, { animate: false });
+}"""
+
+
+@contextmanager
+def browsing():
+    """A page whose map is VIEW_PX square."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield browser.new_page(viewport={"width": VIEW_PX + 340, "height": VIEW_PX + 45})
+        browser.close()
+
+
+@contextmanager
+def serving(image, folder):
+    shutil.rmtree(folder, ignore_errors=True)
+    words = [sys.executable, "-m", "greenup", "studio", image, "--out", folder, "--no-browser"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().strip()
+        finally:
+            server.terminate()
+
+
+def until(page, selector, seconds=30):
+    script = "selector => document.querySelector(selector) !== null"
+    page.wait_for_function(script, arg=selector, timeout=1000 * seconds)
+
+
+def seconds_to_settle(page, action):
+    started = time.perf_counter()
+    action()
+    until(page, IDLE)
+    return time.perf_counter() - started
+
+
+def spread(seconds):
+    return f"{median(seconds):.2f} s (worst of {len(seconds)}: {max(seconds):.2f} s)"
+
+
+def studio_response(inputs):
+    open_encoder(SILENT)
+    random = np.random.default_rng(0)
+    with browsing() as page, serving(inputs.ortho(8192, 8192), inputs.work / "studio") as url:
+        page.goto(url)
+        page.click("[data-set=mine]")
+        page.wait_for_selector("#classes li")
+        page.wait_for_selector("#work", state="hidden")
+        seconds_to_settle(page, lambda: page.evaluate(GO_TO, [700, 700]))
+        strokes = []
+        for number in range(18):
+            page.keyboard.press(str(number % 6 + 1))
+            x, y = random.uniform((400, 100), (1200, 950))
+            page.mouse.move(x, y)
+            page.mouse.down()
+            page.mouse.move(x + 80, y + 40, steps=5)
+            strokes.append(seconds_to_settle(page, page.mouse.up))
+        # These views do not line up with the tiles, so each needs 25 of them.
+        centres = [[col, top] for col in (2700, 4700, 6700) for top in (2700, 5700)]
+        views = [seconds_to_settle(page, lambda c=c: page.evaluate(GO_TO, c)) for c in centres]
+    row("Studio: from a stroke to the updated map", spread(strokes))
+    row(f"Studio: first map of a new {VIEW_PX} px view", spread(views))
+
+
+def studio_opening(inputs):
+    """The browser is already running, as a user's would be."""
+    bare = inputs.ortho(*GIGAPIXEL)
+
+    def add_overviews(folder):
+        folder.mkdir()
+        (folder / bare.name).hardlink_to(bare)
+        outside = {"TIFF_USE_OVR": True, "COMPRESS_OVERVIEW": "ZSTD", "ZSTD_LEVEL_OVERVIEW": 1}
+        with rasterio.Env(**outside), rasterio.open(folder / bare.name, "r+") as raster:
+            raster.build_overviews([4, 8, 16, 32, 64, 128, 256])
+
+    open_encoder(SILENT)
+    painted = """() => [...document.querySelectorAll(".leaflet-imagery-pane canvas")].some(
+        (tile) => tile.getContext("2d").getImageData(2, 2, 1, 1).data[3])"""
+    images = {"with": inputs.made("overviews", add_overviews) / bare.name, "without": bare}
+    for kind, image in images.items():
+        with browsing() as page:
+            started = time.perf_counter()
+            with serving(image, inputs.work / "studio") as url:
+                page.goto(url)
+                page.wait_for_function(painted, polling=50, timeout=600_000)
+                until(page, IDLE)
+                seconds = time.perf_counter() - started
+        row(f"Studio: from the command to imagery, 1 Gpx {kind} overviews", f"{seconds:.1f} s")
+
+
+def dabs(truth, per_class, seed):
+    """Discs round random pixels of each class, cut to that class as a careful painter would."""
+    random, painted = np.random.default_rng(seed), np.full(truth.shape, NODATA, np.uint8)
+    for index in np.unique(truth[truth != NODATA]):
+        discs, where = np.zeros(truth.shape, np.uint8), np.argwhere(truth == index)
+        for top, left in where[random.integers(len(where), size=per_class)].tolist():
+            cv2.circle(discs, (left, top), DAB_PX // 2, 1, -1)
+        painted[(discs > 0) & (truth == index)] = index
+    return painted
+
+
+def painted_project(folder, samples, legend, masks):
+    """A studio's folder, with each mask saved as strokes on its image."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    project = Project(folder, [sample.source.path for sample in samples], (), (), None, SILENT)
+    project.palette.use(legend)
+    for sheet, painted in zip(project.sheets, masks, strict=True):
+        for index in np.unique(painted[painted != NODATA]):
+            found = rasterio.features.shapes(painted, painted == index)
+            shape = shapely.union_all([shapely.geometry.shape(one) for one, _ in found])
+            for part in shapely.get_parts(shape):
+                sheet.strokes.add(legend.names[index], part)
+    return project
+
+
+def live_map(live, plane):
+    classes, tiles = np.full(plane.grid.shape, NODATA, np.uint8), plane.tiles()
+    for tile, found in zip(tiles, in_threads(lambda t: live.classes(plane, t), tiles), strict=True):
+        if found:
+            classes[tile.index] = found[0]
+    return classes
+
+
+def lattice(values):
+    return np.ascontiguousarray(values[::SCORED_EVERY_PX, ::SCORED_EVERY_PX])
+
+
+def unpainted(truth, painted):
+    return lattice(np.where(painted == NODATA, truth, NODATA))
+
+
+def miou(counts, legend):
+    return f"mIoU {Scores.from_confusion(counts, legend.names).miou:.3f}"
+
+
+def dab_counts(sample, seed, legend, encoder, work):
+    """Confusion matrices of the live map from 5 dabs a class, and the forest from 5 and from 20."""
+    truth = sample.truth(legend)
+    few, many = dabs(truth, 5, seed), dabs(truth, 20, seed)
+    project = painted_project(work / "studio", [sample], legend, [few])
+    ours = live_map(LiveMap(project.palette, encoder), project.sheets[0].plane)
+    counts = [confusion(unpainted(truth, few), lattice(ours), len(legend))]
+    with sample.source.open() as scene:
+        rgb = scene.read(scene.grid.window).rgb
+    features = multiscale_basic_features(rgb, sigma_min=1, sigma_max=16, channel_axis=-1)
+    for painted in (few, many):
+        forest = RandomForestClassifier(n_jobs=-1, random_state=0)
+        forest.fit(features[painted != NODATA], painted[painted != NODATA])
+        scored = unpainted(truth, painted)
+        theirs = forest.predict(lattice(features).reshape(scored.size, -1)).reshape(scored.shape)
+        counts.append(confusion(scored, theirs, len(legend)))
+    return np.array(counts)
+
+
+def studio_dabs(inputs):
+    """One classifier for each scored image, from that image's dabs alone."""
+    _, test, legend = inputs.labelled()
+    labelled, encoder = find_labelled(test), open_encoder(SILENT)
+    legend = labelled.legend(legend)
+    ours, *forests = sum(
+        dab_counts(sample, seed, legend, encoder, inputs.work)
+        for seed, sample in enumerate(labelled.samples)
+    )
+    for per_class, theirs in zip((5, 20), forests, strict=True):
+        other = f"random forest, {per_class} dabs"
+        row("Studio: live map from 5 dabs a class", miou(ours, legend), other, miou(theirs, legend))
+
+
+def studio_teaching(inputs, minutes=1, images=8):
+    """One site of several images, each with 5 dabs a class: the kept model against the live map."""
+    _, test, legend = inputs.labelled()
+    labelled = find_labelled(test)
+    legend, samples = labelled.legend(legend), labelled.samples[:images]
+    truths = [sample.truth(legend) for sample in samples]
+    masks = [dabs(truth, 5, seed) for seed, truth in enumerate(truths)]
+    project = painted_project(inputs.work / "studio", samples, legend, masks)
+    live = LiveMap(project.palette, open_encoder(SILENT))
+    keep_model(project, live, greenup.recipe("quick"), minutes, SILENT)
+    model, images = project.folder / project.site().model, [s.source.path for s in samples]
+    maps = greenup.predict(model, images, project.folder / "maps")
+    kept = taught = 0
+    for sheet, mapped, truth, painted in zip(project.sheets, maps, truths, masks, strict=True):
+        scored = unpainted(truth, painted)
+        kept += confusion(scored, lattice(read_plain_mask(mapped.path)[0]), len(legend))
+        taught += confusion(scored, lattice(live_map(live, sheet.plane)), len(legend))
+    work = f"Studio: the model kept after {minutes} min"
+    row(work, miou(kept, legend), "the live map", miou(taught, legend))
