@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks import training
 from benchmarks.harness import row
 
-TILES, BATCH = 1024, 16
+TILES, BATCH = 1024, 32  # the batch that greenup uses
 
 
 def gpu_tiles(inputs):
@@ -39,6 +39,8 @@ def gpu_tiles(inputs):
         return TILES / (time.perf_counter() - started)
 
     ours, other = rate(lambda: list(runtime.submit(tiles))), rate(peer)
+    theirs.to(memory_format=torch.channels_last)
+    other = max(other, rate(peer))  # it gets the better of the two layouts
     work = f"Tiles of 512 px, MSFE on MiT-B0, {torch.cuda.get_device_name()}"
     row(work, f"{ours:.0f} tiles/s", "transformers, bf16", f"{other:.0f} tiles/s", f"{ours / other:.1f}×")
 

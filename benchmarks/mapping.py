@@ -124,7 +124,7 @@ def small_image(inputs):
     row("`greenup --help`", cli("--help", repeats=3))
 
 
-def photos(inputs, count=100):
+def photos(inputs, count=20):
     model = inputs.model("quick")
     mosaic = SIDE**2 / predict(inputs, model, inputs.ortho(SIDE, SIDE)).seconds / 1e6
     ours = predict(inputs, model, inputs.photos(count))

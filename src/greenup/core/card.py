@@ -1,5 +1,6 @@
 """The model folder, and the card that says what the model in it is."""
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,14 +9,15 @@ from typing import Any, Self
 from pydantic import BaseModel, PositiveFloat, PositiveInt
 
 from greenup.core.architecture import Architecture
-from greenup.core.errors import InputError
+from greenup.core.errors import InputError, cause
 from greenup.core.legend import Legend
 from greenup.core.outputs import checksum
-from greenup.core.text import read_json, require_format, validate
+from greenup.core.text import require_format, validate
 
 CARD = "card.json"
 WEIGHTS = "weights.safetensors"
 ONNX = "model.onnx"
+INT8 = "model.int8.onnx"
 SPLIT = "split.json"
 FORMAT_VERSION = 1
 
@@ -45,6 +47,14 @@ class Resize(BaseModel, frozen=True):
         return max(round(height * down), 1), max(round(width * across), 1)
 
 
+class Int8Check(BaseModel, frozen=True):
+    """How an 8-bit copy did on the validation images, and whether the CPU therefore uses it."""
+
+    miou_loss: float
+    agreement: float  # the share of pixels that it maps as float32 does
+    used: bool
+
+
 class Card(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
     legend: Legend
@@ -56,6 +66,7 @@ class Card(BaseModel, frozen=True):
     resize: Resize | None = None
     score_crop_px: PositiveInt | None = None  # score only a centre crop, as MFSNet's paper did
     initial_weights: Origin
+    int8: Int8Check | None = None
     scores: dict[str, Any] | None = None  # on the validation images, as `evaluate --json` prints
     training: dict[str, Any] | None = None
 
@@ -113,7 +124,10 @@ def _require(folder: Path, name: str) -> Path:
 
 
 def _read_versioned(folder: Path, name: str) -> Any:
-    data = read_json(_require(folder, name))
+    try:
+        data = json.loads(_require(folder, name).read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"{folder / name} is damaged ({cause(error)}). Copy the model again.") from None
     version = data.get("format_version") if isinstance(data, dict) else None
     require_format(version, FORMAT_VERSION, folder / name)
     return data

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import tomlkit
 from numpy.typing import NDArray
 
 from greenup.core.errors import InputError
@@ -58,6 +57,8 @@ class Legend:
         return table
 
     def to_toml(self) -> str:
+        import tomlkit  # slow to load, and mapping has no use for it
+
         ignore = {"ignore": list(self.ignore)} if self.ignore else {}
         return tomlkit.dumps({**ignore, "classes": self.classes})
 

@@ -5,7 +5,6 @@ import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
 
-from bs4 import UnicodeDammit
 from pydantic import BaseModel, ValidationError
 
 from greenup.core.errors import InputError, cause
@@ -21,6 +20,8 @@ Schema = TypeVar("Schema", bound=BaseModel)
 
 
 def decode(data: bytes, encodings: tuple[str, ...]) -> str:
+    from bs4 import UnicodeDammit  # slow to load, and mapping has no use for it
+
     return UnicodeDammit(data, user_encodings=list(encodings)).unicode_markup or ""
 
 

@@ -107,7 +107,10 @@ class Mosaic(Scene):
             if raw.dtype.kind == "f":
                 valid &= np.isfinite(red) & np.isfinite(green) & np.isfinite(blue)
         values = _to_8_bits(raw, self.bands.full_scale)
-        cv2.mixChannels([values], [into.rgb], [0, 0, 1, 1, 2, 2])
+        if len(bands) == 4:  # far quicker than numpy's copy of three bytes in four
+            cv2.cvtColor(values, cv2.COLOR_RGBA2RGB, into.rgb)
+        else:
+            into.rgb[:] = values[..., :3]
         if into.nir is not None:
             into.nir[:] = _channel(values, 3)
 

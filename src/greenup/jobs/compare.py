@@ -102,7 +102,7 @@ def compare(
     caption = (
         f"Scores are percentages on {results[0]['images']} {scored_on}: mean ± standard deviation "
         f"over {seeds} seed{'s' * (seeds > 1)} of {steps} steps each. mPA is mean precision. "
-        f"GMAC and speed are for one {TIMED_TILE_PX} px tile, speed on this machine's CPU."
+        f"GMAC and speed are for one {TIMED_TILE_PX} px tile, speed in float32 on this CPU."
     )
     with staged(out) as scratch:
         write_tables(scratch, rows, caption)
@@ -146,9 +146,9 @@ def _train_once(
 
 
 def ms_per_tile(model: Model) -> float:
-    """The network alone, with every core busy, for at least a second."""
+    """The network alone, in float32, with every core busy, for at least a second."""
     side = TIMED_TILE_PX if model.card.any_size else model.card.tile_px
-    runtime = open_runtime(model, (side, side), "cpu", exact=False)
+    runtime = open_runtime(model, (side, side), "cpu", exact=True)
     tiles = list(np.random.default_rng(0).integers(0, 256, (8, side, side, 3), np.uint8))
     list(runtime.submit(tiles[:2]))
     started, count = time.perf_counter(), 0

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from greenup.core.architecture import Architecture
-from greenup.core.card import CARD, ONNX, SPLIT, WEIGHTS, Card, Model, Split
+from greenup.core.card import CARD, ONNX, SPLIT, WEIGHTS, Card, Model
 from greenup.core.errors import InputError
 from greenup.core.extras import require_extra
 from greenup.core.legend import MAX_CLASSES, Legend, legend_of, read_legend
@@ -70,7 +70,7 @@ def convert(
         initial_weights=checkpoint.origin,
     )
     with staged(out, CARD) as scratch:
-        card = write_model(scratch, segmenter, card, Split())
+        card = write_model(scratch, segmenter, card, None)
     progress.say(f"Licence: {card.initial_weights.licence}.")
     return Model(out, card)
 

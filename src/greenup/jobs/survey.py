@@ -316,11 +316,8 @@ def _image_changed(plan: _Plan) -> bool:
 
 def _job(plan: _Plan, folder: Path) -> MapJob:
     assert plan.source is not None
-    out, tags = (
-        folder / plan.flight.map,
-        {DATE_TAG: plan.flight.date, SOURCE_SUM_TAG: plan.source.checksum},
-    )
-    return MapJob(plan.source, out, tags, preview_path(out))
+    out = folder / plan.flight.map
+    return MapJob(plan.source, out, {DATE_TAG: plan.flight.date}, preview_path(out))
 
 
 def _keep_earlier(folder: Path, maps: Sequence[Path]) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from greenup.core.card import CARD, ONNX, SPLIT, WEIGHTS, Card
+from greenup.core.card import CARD, INT8, ONNX, SPLIT, WEIGHTS, Card
 from greenup.core.errors import InputError
 from greenup.core.extras import require_extra
 from greenup.core.legend import Legend
@@ -28,7 +28,7 @@ from greenup.training.scoring import map_piece
 
 HISTORY, CURVES, EXAMPLES = "history.csv", "curves.png", "examples.png"
 CHECKPOINT = "checkpoint.safetensors"
-FILES = (CARD, WEIGHTS, ONNX, SPLIT, HISTORY, CURVES, EXAMPLES, CHECKPOINT)
+FILES = (CARD, WEIGHTS, ONNX, INT8, SPLIT, HISTORY, CURVES, EXAMPLES, CHECKPOINT)
 
 
 @dataclass(frozen=True)
@@ -192,8 +192,10 @@ def train_on(
             accelerator.unwrap_model(segmenter, keep_fp32_wrapper=False)
             segmenter.cpu().load_state_dict(trainer.best)
             with staged(out, CARD) as scratch:
-                card = write_model(scratch, segmenter, card, dataset.record())
+                card = write_model(scratch, segmenter, card, dataset)
                 _write_records(scratch, dataset, run.history)
+            if not (card.int8 and card.int8.used):
+                (out / INT8).unlink(missing_ok=True)  # an earlier model's
             if finished:
                 checkpoint.unlink(missing_ok=True)
         accelerator.wait_for_everyone()

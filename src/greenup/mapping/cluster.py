@@ -1,13 +1,12 @@
 """Spreading stretches of rasters over Dask workers that see the same files at the same paths."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
-from distributed import Client, KilledWorker, as_completed
+from distributed import Client, Future, KilledWorker, as_completed
 
 from greenup.core.errors import InputError, OutputError, cause
 from greenup.core.progress import Progress
@@ -49,40 +48,46 @@ def map_on_cluster(
 
 def _map_batch(
     client: Client, jobs: Sequence[MapJob], settings: MapSettings, mapper: Mapper
-) -> Any:
-    """Yields the share of the batch that is done."""
-    model = mapper.model, mapper.method
+) -> Iterator[float]:
+    """Yields the share of the batch that is done.
+
+    No task takes another's result from a worker, so one that dies costs only the task it had.
+    """
+    model, running = (mapper.model, mapper.method), as_completed(loop=client.loop)
+    steps: dict[Future, tuple[int, Callable[..., object]]] = {}
+
+    def start(number: int, step: Callable[..., object], *arguments: object) -> None:
+        future = client.submit(step, *arguments, pure=False)
+        steps[future] = number, step
+        running.add(future)
+
+    jobs = [job.absolute() for job in jobs]
     with ExitStack() as claims:
-        futures = []
-        for job in jobs:
-            source = job.source.absolute()
-            job = replace(
-                job,
-                source=source,
-                out=job.out.absolute(),
-                preview=job.preview and job.preview.absolute(),
-            )
-            parts = job.parts(mapper)
-            claims.enter_context(parts.claimed())
-            opened = client.submit(_open, source, pure=False)
-            stretches = [
-                client.submit(_map, opened, parts, stretch, settings, model, pure=False)
-                for stretch in parts.missing(STRETCH_ROWS)
-            ]
-            futures += stretches
-            futures.append(
-                client.submit(_join, job, opened, settings, model, stretches, pure=False)
-            )
-        claims.callback(client.cancel, futures)
-        for done, future in enumerate(as_completed(futures, loop=client.loop), 1):
+        todo = []
+        for number, job in enumerate(jobs):
+            claims.enter_context(job.parts(mapper).claimed())
+            todo.append(job.parts(mapper).missing(STRETCH_ROWS))
+            start(number, _open, job.source)
+        claims.callback(lambda: client.cancel(list(steps)))
+        left, total = [len(stretches) for stretches in todo], sum(map(len, todo)) + 2 * len(jobs)
+        for done, future in enumerate(running, 1):
+            number, step = steps.pop(future)
             try:
-                future.result()
+                result = future.result() if step is _open or future.status == "error" else None
             except KilledWorker as error:
                 raise OutputError(
                     f"Workers keep dying while they map ({cause(error)[:80]}). "
                     "Give each 2 GB of memory and run the command again: it goes on from here."
                 ) from None
-            yield done / len(futures)
+            future.release()
+            if result:
+                job = jobs[number] = replace(jobs[number], source=result)
+                for stretch in todo[number]:
+                    start(number, _map, result, job.parts(mapper), stretch, settings, model)
+            left[number] -= step is _map
+            if step is not _join and not left[number]:
+                start(number, _join, jobs[number], settings, model)
+            yield done / total
 
 
 @lru_cache(maxsize=1)
@@ -112,11 +117,9 @@ def _map(
         return sum(map_stretch(scene, parts, stretch, _mapper(settings, model)))
 
 
-def _join(
-    job: MapJob, source: Source, settings: MapSettings, model: tuple[str, str], _: list[int]
-) -> None:
+def _join(job: MapJob, settings: MapSettings, model: tuple[str, str]) -> None:
     mapper = _mapper(settings, model)
-    with gdal_settings(), source.open() as scene:
+    with gdal_settings(), job.source.open() as scene:
         if job.preview:
             save_preview(job.preview, Previewing(scene).finish())
         job.parts(mapper).join(mapper.legend, job.all_tags(mapper, mapper.notes(scene)))

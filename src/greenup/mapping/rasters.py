@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Thread
 
 from greenup.core.outputs import relative
 from greenup.core.progress import Progress
@@ -20,6 +21,7 @@ from greenup.mapping.mapfile import (
     MODEL_TAG,
     NOTES_TAG,
     SOURCE_STAMP_TAG,
+    SOURCE_SUM_TAG,
     SOURCE_TAG,
     Tags,
 )
@@ -32,7 +34,13 @@ class MapJob:
     source: Source
     out: Path
     tags: Tags = field(default_factory=dict)
-    preview: Path | None = None  # where to keep a small picture of the imagery
+    # A survey's maps outlive their imagery, so they keep its checksum and a small picture of it.
+    preview: Path | None = None
+
+    def absolute(self) -> "MapJob":
+        """For a worker, whose current folder is another."""
+        preview = self.preview and self.preview.absolute()
+        return MapJob(self.source.absolute(), self.out.absolute(), self.tags, preview)
 
     def identity(self, mapper: Mapper) -> str:
         """The same for two jobs only if they give the same map."""
@@ -49,6 +57,7 @@ class MapJob:
     def all_tags(self, mapper: Mapper, notes: Sequence[str]) -> Tags:
         return {
             **self.tags,
+            **({SOURCE_SUM_TAG: self.source.checksum} if self.preview else {}),
             MODEL_TAG: mapper.model,
             METHOD_TAG: mapper.method,
             NOTES_TAG: "; ".join(notes),
@@ -76,6 +85,8 @@ def map_raster(job: MapJob, mapper: Mapper, progress: Progress) -> None:
         job.source.open() as scene,
         progress.task(f"Mapping {name}") as update,
     ):
+        if job.preview:
+            Thread(target=lambda: job.source.checksum, daemon=True).start()
         notes, stretches = mapper.notes(scene), parts.missing()
         if notes:
             progress.say(f"{job.source.path}: {'; '.join(notes)}.")

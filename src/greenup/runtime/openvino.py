@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from greenup.core.card import INT8
 from greenup.core.errors import InputError, cause
 from greenup.runtime.base import Logits, Tile
 
@@ -28,6 +29,20 @@ def _core() -> Any:
         finally:
             del sys.modules[CONVERTER]
     return sys.modules["openvino"].Core()
+
+
+def value_ranges(onnx: bytes, names: list[str], tiles: Sequence[Tile]) -> dict[str, list[float]]:
+    """The least and greatest value that each named tensor takes on these tiles."""
+    model = _core().read_model(onnx)
+    model.add_outputs(names)
+    model.reshape([1, *tiles[0].shape])
+    compiled = _core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    seen: dict[str, list[float]] = {name: [] for name in names}
+    for tile in tiles:
+        results = compiled([tile[None]], share_outputs=True)
+        for name in names:
+            seen[name] += [float(results[name].min()), float(results[name].max())]
+    return {name: [min(values), max(values)] for name, values in seen.items()}
 
 
 class OpenVinoRuntime:
@@ -51,7 +66,7 @@ class OpenVinoRuntime:
                 f"{onnx} is damaged or is not a greenup model ({cause(error)[-120:]}). "
                 "Copy the model folder again, or train it again."
             ) from None
-        self.description = f"OpenVINO, {precision}"
+        self.description = f"OpenVINO, {'int8 and ' * (onnx.name == INT8)}{precision}"
         self._thread = local()
         streams = self._compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         self._pool = ThreadPoolExecutor(streams + 1)  # the spare keeps every stream fed

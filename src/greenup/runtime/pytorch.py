@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
+from torch import Tensor
 
 from greenup.core.architecture import Architecture
 from greenup.core.errors import InputError, cause
@@ -16,7 +17,9 @@ from greenup.networks.build import build
 from greenup.networks.segmenter import Segmenter
 from greenup.runtime.base import Logits, Tile
 
-BATCH_PIXELS_ON_CUDA = 16 * 512 * 512
+BATCH_PIXELS_ON_CUDA = 32 * 512 * 512
+# One for all runtimes: torch keeps cuDNN's plans per thread, and they take seconds to make.
+_GPU_THREAD = ThreadPoolExecutor(1)
 
 
 def load_segmenter(design: Architecture, classes: int, weights: Path) -> Segmenter:
@@ -44,19 +47,28 @@ class TorchRuntime:
         self._segmenter, self._device = segmenter, segmenter.mean.device
         self._cuda = self._device.type == "cuda"
         self._half = half_precision(self._device) if self._cuda and not exact else None
-        self._pool = ThreadPoolExecutor(1)
+        kernels = [weight for weight in segmenter.parameters() if weight.ndim == 4]
+        laid_out = all(k.is_contiguous(memory_format=torch.channels_last) for k in kernels)
+        if self._cuda and not laid_out:  # weights in training must not move: a graph holds them
+            segmenter.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         precision = str(self._half or torch.float32).removeprefix("torch.")
         self.description = f"torch on {self._device.type}, {precision}"
 
     def submit(self, tiles: Sequence[Tile]) -> Iterator[Logits]:
         size = max(3 * BATCH_PIXELS_ON_CUDA // tiles[0].size, 1) if self._cuda and tiles else 1
         batches = [tiles[start : start + size] for start in range(0, len(tiles), size)]
-        # On the CPU, a second calling thread would start a second team of torch's workers.
-        run = self._pool.map if self._cuda else map
-        return chain.from_iterable(run(self._infer, batches))
+        if not self._cuda:  # a second calling thread would start a second team of torch's workers
+            return chain.from_iterable(self._infer(batch).numpy() for batch in batches)
+        return chain.from_iterable(map(_arrived, _GPU_THREAD.map(self._launch, batches)))
+
+    def _launch(self, tiles: Sequence[Tile]) -> tuple[Tensor, torch.cuda.Event]:
+        """Does not wait for the GPU, so that the next batch is made ready while it works."""
+        logits, copied = self._infer(tiles).to("cpu", non_blocking=True), torch.cuda.Event()
+        copied.record(torch.cuda.current_stream(self._device))
+        return logits, copied
 
     @torch.inference_mode()
-    def _infer(self, tiles: Sequence[Tile]) -> Logits:
+    def _infer(self, tiles: Sequence[Tile]) -> Tensor:
         batch = torch.empty((len(tiles), *tiles[0].shape), dtype=torch.uint8, pin_memory=self._cuda)
         np.stack(tiles, out=batch.numpy())
         with (
@@ -64,4 +76,10 @@ class TorchRuntime:
             torch.backends.cudnn.flags(enabled=True, allow_tf32=self._half is not None),
         ):
             logits = self._segmenter(batch.to(self._device, non_blocking=True))
-        return logits.float().cpu().numpy()
+        return logits.float()
+
+
+def _arrived(launched: tuple[Tensor, torch.cuda.Event]) -> Logits:
+    logits, copied = launched
+    copied.synchronize()
+    return logits.numpy()

@@ -22,6 +22,7 @@ from greenup.mapping.mapper import NetworkMapper
 from greenup.mapping.tiling import Tiling
 from greenup.networks.segmenter import Segmenter
 from greenup.runtime.pytorch import TorchRuntime
+from greenup.training.calibrate import calibrate
 from greenup.training.checkpoint import Run, Weights, copy_weights, load_checkpoint, save_checkpoint
 from greenup.training.dataset import Dataset
 from greenup.training.export import is_tested
@@ -101,11 +102,17 @@ class Trainer:
                     saved_at = run.seconds
         if done < 1:
             self.progress.say("Stopping: the best weights so far become the model.")
+        self._share_statistics()
+        if self.recipe.optimiser.calibrate and not self.card.network.is_custom:
+            calibrate(self.segmenter, self.dataset)
         self._validate(run)
         return done >= 1
 
     def _step(self, model: nn.Module, optimiser: Optimizer, batch: Batch, run: Run) -> Tensor:
-        pixels, truth = (torch.from_numpy(part).to(self.accelerator.device) for part in batch)
+        parts = [torch.from_numpy(part) for part in batch]
+        if self.accelerator.device.type == "cuda":  # while the GPU is busy with the last step
+            parts = [part.pin_memory() for part in parts]
+        pixels, truth = (part.to(self.accelerator.device) for part in parts)
         if not self.segmenter.training:
             model.train()
             for module in self.frozen:
@@ -166,11 +173,14 @@ class Trainer:
         validated = sum("miou" in row for row in run.history)
         return (validated + 1) * seconds <= VALIDATION_SHARE * 60 * self.recipe.schedule.minutes
 
+    def _share_statistics(self) -> None:
+        """Each device has moved its BatchNorm statistics its own way."""
+        for buffer in self.segmenter.buffers() if self.accelerator.num_processes > 1 else ():
+            torch.distributed.broadcast(buffer, 0)
+
     def _validate(self, run: Run) -> None:
         accelerator, legend = self.accelerator, self.card.legend
-        if accelerator.num_processes > 1:  # each has moved its BatchNorm statistics its own way
-            for buffer in self.segmenter.buffers():
-                torch.distributed.broadcast(buffer, 0)
+        self._share_statistics()
         runtime = TorchRuntime(self.segmenter.eval())
         mapper = NetworkMapper(
             self.card, runtime, Tiling.checked(self.card.tile_px), self.card.resolution_m

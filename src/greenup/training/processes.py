@@ -1,6 +1,7 @@
 """The devices that train: one, or several that Accelerate started."""
 
 import ctypes
+import os
 import platform
 import signal
 import threading
@@ -38,7 +39,7 @@ def memory_reused() -> Iterator[None]:
 
 @contextmanager
 def accelerated(device: str, precision: str, repeatable: bool) -> Iterator[Accelerator]:
-    """Everything global that this sets is put back afterwards."""
+    """Every setting of torch and Accelerate that this changes is put back afterwards."""
     AcceleratorState._reset_state(reset_partial_state=True)  # it remembers the last run's choices
     if ":" in device:
         torch.cuda.set_device(device)
@@ -52,6 +53,7 @@ def accelerated(device: str, precision: str, repeatable: bool) -> Iterator[Accel
     filled = torch.utils.deterministic.fill_uninitialized_memory  # type: ignore[attr-defined]
     try:
         if on_gpu and repeatable:
+            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # older torch insists
             torch.use_deterministic_algorithms(True)
             torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
         with torch.random.fork_rng(devices=[accelerator.device] if on_gpu else []), memory_reused():

@@ -57,6 +57,7 @@ class Optimiser(_Section):
         2, "how many of a pretrained encoder's four levels stay as they are"
     )
     dice: Amount = _setting(2, "weight of a Dice loss beside cross-entropy")
+    calibrate: bool = _setting(True, "at the end, undo the lean towards rare classes")
     coarse_loss: bool = _setting(True, "take the loss at the logits' resolution, not the labels'")
     precision: Literal["auto", "float32", "bf16"] = _setting(
         "auto", '"auto" mixes precisions where that is faster; or "float32", "bf16"'

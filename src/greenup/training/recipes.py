@@ -8,7 +8,7 @@ from greenup.core.errors import InputError, choices
 from greenup.core.text import plain_keys, read_toml
 from greenup.training.recipe import Data, Optimiser, Recipe, Schedule, Validation
 
-PLAIN_LOSS = Optimiser(frozen_levels=0, dice=0, coarse_loss=False)  # as in both papers
+PLAIN_LOSS = Optimiser(frozen_levels=0, dice=0, calibrate=False, coarse_loss=False)  # as in both papers
 
 MSFE = Recipe(
     weights="ade20k",

@@ -1,0 +1,102 @@
+"""An 8-bit copy of a convolutional model, which is kept only if it maps as well as the original."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from greenup.core.card import INT8, ONNX, Card, Int8Check
+from greenup.core.metrics import Scores, confusion
+from greenup.mapping.mapper import NetworkMapper
+from greenup.mapping.tiling import Tiling
+from greenup.runtime.base import Tile
+from greenup.runtime.openvino import OpenVinoRuntime, value_ranges
+from greenup.training.dataset import Dataset
+from greenup.training.recipe import Data
+from greenup.training.sampler import Sampler
+from greenup.training.scoring import map_piece
+
+# The promise is 0.3 points of mIoU on unseen images, so validation must do better than that.
+MAX_MIOU_LOSS, MIN_AGREEMENT = 0.002, 0.99
+MIN_PIXELS, ENOUGH_PIXELS = 10**6, 5 * 10**6  # of validation, to be a fair check and to stop at
+CALIBRATION_CROPS, CALIBRATION_PX = 12, 256
+WEIGHT_LIMIT = 63  # seven bits: without VNNI, products of eight overflow
+MIN_CHANNELS = 64  # narrower layers gain little and lose the most
+
+
+def quantised(model: onnx.ModelProto, tiles: Sequence[Tile]) -> onnx.ModelProto:
+    """Round the inputs and weights of the wide, dense convolutions. The rest stays in floats."""
+    graph = model.graph
+    weights = {tensor.name: tensor for tensor in graph.initializer}
+    chosen = [
+        node
+        for node in graph.node
+        if node.op_type == "Conv"
+        and node.input[1] in weights
+        and len(dims := weights[node.input[1]].dims) == 4
+        and min(dims[:2]) >= MIN_CHANNELS
+    ]
+    ranges = value_ranges(model.SerializeToString(), list({n.input[0]: None for n in chosen}), tiles)
+    nodes, names = [], {node.output[0] for node in chosen}
+
+    def constant(name: str, values: object, kind: type) -> str:
+        graph.initializer.append(numpy_helper.from_array(np.asarray(values, kind), name))
+        return name
+
+    for node in graph.node:
+        if node.output[0] in names and (spread := np.ptp([0, *ranges[node.input[0]]])):
+            name, low = f"{node.output[0]}/int8", min(ranges[node.input[0]][0], 0)
+            scale = [
+                constant(f"{name}/step", spread / 255, np.float32),
+                constant(f"{name}/zero", round(-255 * low / spread), np.uint8),
+            ]
+            kernel = numpy_helper.to_array(weights[node.input[1]])
+            steps = np.maximum(np.abs(kernel).max(axis=(1, 2, 3)), 1e-12) / WEIGHT_LIMIT
+            stored = [
+                constant(f"{name}/kernel", np.rint(kernel / steps[:, None, None, None]), np.int8),
+                constant(f"{name}/steps", steps, np.float32),
+                constant(f"{name}/zeros", 0 * steps, np.int8),
+            ]
+            nodes += [
+                helper.make_node("QuantizeLinear", [node.input[0], *scale], [f"{name}/rounded"]),
+                helper.make_node("DequantizeLinear", [f"{name}/rounded", *scale], [f"{name}/x"]),
+                helper.make_node("DequantizeLinear", stored, [f"{name}/w"], axis=0),
+            ]
+            node.input[0], node.input[1] = f"{name}/x", f"{name}/w"
+        nodes.append(node)
+    used = {name for node in nodes for name in node.input}
+    kept = [tensor for tensor in graph.initializer if tensor.name in used]
+    smaller = helper.make_graph(nodes, graph.name, graph.input, graph.output, kept)
+    return helper.make_model(smaller, opset_imports=model.opset_import, ir_version=model.ir_version)
+
+
+def try_int8(folder: Path, card: Card, dataset: Dataset) -> Int8Check | None:
+    """None where there is nothing to gain, as for MiT, or too little validation to judge by."""
+    design, legend = card.network, card.legend
+    if design.is_custom or design.encoder.startswith("mit-") or not card.any_size:
+        return None
+    if dataset.pixels(dataset.validation).sum() < MIN_PIXELS:
+        return None
+    sampler = Sampler(dataset, Data(crop_px=CALIBRATION_PX, zoom=(1, 1)), seed=0)
+    tiles = [sampler.crop(number)[0] for number in range(CALIBRATION_CROPS)]
+    (folder / INT8).write_bytes(quantised(onnx.load(folder / ONNX), tiles).SerializeToString())
+
+    shape, tiling = (card.tile_px, card.tile_px), Tiling.checked(card.tile_px)
+    exact = NetworkMapper(card, OpenVinoRuntime(folder / ONNX, shape, True), tiling, card.resolution_m)
+    rounded = replace(exact, runtime=OpenVinoRuntime(folder / INT8, shape))
+    counts = np.zeros((3, len(legend), len(legend) + 1), np.int64)
+    for index in np.random.default_rng(0).permutation(len(dataset.validation)):
+        one, other = (map_piece(dataset.validation[index], legend, m) for m in (exact, rounded))
+        pairs = (one.truth, one.predicted), (one.truth, other.predicted), (one.predicted, other.predicted)
+        counts += [confusion(*pair, len(legend)) for pair in pairs]
+        if counts[2].sum() >= ENOUGH_PIXELS:
+            break
+    before, after, between = (Scores.from_confusion(one, legend.names) for one in counts)
+    loss, agreement = before.miou - after.miou, between.pixel_accuracy
+    used = loss <= MAX_MIOU_LOSS and agreement >= MIN_AGREEMENT
+    if not used:
+        (folder / INT8).unlink()
+    return Int8Check(miou_loss=loss, agreement=agreement, used=used)
