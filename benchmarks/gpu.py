@@ -42,7 +42,13 @@ def gpu_tiles(inputs):
     theirs.to(memory_format=torch.channels_last)
     other = max(other, rate(peer))  # it gets the better of the two layouts
     work = f"Tiles of 512 px, MSFE on MiT-B0, {torch.cuda.get_device_name()}"
-    row(work, f"{ours:.0f} tiles/s", "transformers, bf16", f"{other:.0f} tiles/s", f"{ours / other:.1f}×")
+    row(
+        work,
+        f"{ours:.0f} tiles/s",
+        "transformers, bf16",
+        f"{other:.0f} tiles/s",
+        f"{ours / other:.1f}×",
+    )
 
 
 def gpu_steps(inputs):

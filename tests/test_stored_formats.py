@@ -8,19 +8,21 @@ import pyogrio
 import pytest
 import rasterio
 import shapely
+from making import UTM, pixel_box, read_map, write_tiff
 from onnx import TensorProto, helper, numpy_helper
 
 import greenup
 from greenup.core.architecture import Architecture
 from greenup.networks.build import build
-from making import UTM, pixel_box, read_map, write_tiff
 
 CLASSES = {"red": "#FF0000", "green": "#00FF00", "blue": "#0000FF"}
 HALVES = np.repeat(np.array([[0, 1]], np.uint8), 40, axis=1).repeat(60, axis=0)
 
 
 def test_model_folder(tmp_path):
-    kernel = numpy_helper.from_array(np.eye(3, dtype=np.float32)[..., None, None] * np.ones((4, 4), np.float32), "w")
+    kernel = numpy_helper.from_array(
+        np.eye(3, dtype=np.float32)[..., None, None] * np.ones((4, 4), np.float32), "w"
+    )
     nodes = [
         helper.make_node("Cast", ["pixels"], ["a"], to=TensorProto.FLOAT),
         helper.make_node("Transpose", ["a"], ["b"], perm=[0, 3, 1, 2]),
@@ -30,7 +32,11 @@ def test_model_folder(tmp_path):
         [helper.make_tensor_value_info("pixels", TensorProto.UINT8, [1, "height", "width", 3])],
         [helper.make_tensor_value_info("logits", TensorProto.FLOAT, None)],
     ]
-    model = helper.make_model(helper.make_graph(nodes, "g", *ends, [kernel]), opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    model = helper.make_model(
+        helper.make_graph(nodes, "g", *ends, [kernel]),
+        opset_imports=[helper.make_opsetid("", 17)],
+        ir_version=8,
+    )
     (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
     card = {
         "format_version": 1,
@@ -40,8 +46,13 @@ def test_model_folder(tmp_path):
         "initial_weights": {"origin": "none", "licence": "none"},
     }  # fmt: skip
     (tmp_path / "card.json").write_text(json.dumps(card))
-    ortho = write_tiff(tmp_path / "ortho.tif", np.array([(200, 9, 9), (9, 200, 9)], np.uint8)[HALVES])
-    assert np.array_equal(read_map(greenup.predict(tmp_path, ortho, tmp_path / "maps", device="cpu")[0].path), HALVES[::2, ::2])
+    ortho = write_tiff(
+        tmp_path / "ortho.tif", np.array([(200, 9, 9), (9, 200, 9)], np.uint8)[HALVES]
+    )
+    assert np.array_equal(
+        read_map(greenup.predict(tmp_path, ortho, tmp_path / "maps", device="cpu")[0].path),
+        HALVES[::2, ::2],
+    )
 
 
 @pytest.mark.parametrize(
@@ -49,27 +60,52 @@ def test_model_folder(tmp_path):
     [(Architecture(), "4ec014406691"), (Architecture("mfsnet", "resnet50"), "8616fe2560cd")],
 )
 def test_names_and_shapes_of_stored_weights(design, digest):
-    layout = sorted((name, tuple(values.shape)) for name, values in build(design, 6).state_dict().items())
+    layout = sorted(
+        (name, tuple(values.shape)) for name, values in build(design, 6).state_dict().items()
+    )
     assert hashlib.sha256(repr(layout).encode()).hexdigest()[:12] == digest
 
 
 def stored_map(path, version="1"):
     write_tiff(path, HALVES, nodata=255)
     with rasterio.open(path, "r+") as raster:
-        raster.update_tags(GREENUP_FORMAT_VERSION=version, GREENUP_LEGEND=json.dumps(CLASSES), GREENUP_DATE="2024-05-14", GREENUP_MODEL="model sha256:00")
+        raster.update_tags(
+            GREENUP_FORMAT_VERSION=version,
+            GREENUP_LEGEND=json.dumps(CLASSES),
+            GREENUP_DATE="2024-05-14",
+            GREENUP_MODEL="model sha256:00",
+        )
     return path
 
 
 def write_gpkg(path, layer, shapes, columns, metadata):
-    arrays = [np.array(values, object if isinstance(values[0], str) else None) for values in columns.values()]
+    arrays = [
+        np.array(values, object if isinstance(values[0], str) else None)
+        for values in columns.values()
+    ]
     metadata = {"GREENUP_FORMAT_VERSION": "1", **metadata}
-    pyogrio.raw.write(str(path), shapely.to_wkb(shapes), arrays, list(columns), layer=layer, crs=UTM, geometry_type=shapes[0].geom_type, dataset_metadata=metadata)
+    pyogrio.raw.write(
+        str(path),
+        shapely.to_wkb(shapes),
+        arrays,
+        list(columns),
+        layer=layer,
+        crs=UTM,
+        geometry_type=shapes[0].geom_type,
+        dataset_metadata=metadata,
+    )
 
 
 def test_survey_with_its_map_and_check_points(tmp_path):
     stored_map(tmp_path / "maps/a.tif")
     points = [pixel_box(9, 10, col, col + 1).centroid for col in (5, 10, 50, 60)]
-    columns = {"point": [1, 2, 3, 4], "truth": ["red", "red", "red", "green"], "date": ["2024-05-14"] * 4, "map": ["m8c9b4e2bd"] * 4, "part": [0] * 4}
+    columns = {
+        "point": [1, 2, 3, 4],
+        "truth": ["red", "red", "red", "green"],
+        "date": ["2024-05-14"] * 4,
+        "map": ["m8c9b4e2bd"] * 4,
+        "part": [0] * 4,
+    }
     write_gpkg(tmp_path / "points.gpkg", "check_points", points, columns, {"GREENUP_PARTS": "[]"})
     (tmp_path / "site.toml").write_text(
         'format_version = 1\nname = "Pit"\nmodel = "gone"\nmodel_checksum = "sha256:00"\nresolution_m = 0.5\n'
@@ -83,9 +119,19 @@ def test_survey_with_its_map_and_check_points(tmp_path):
 def test_painted_labels(tmp_path):
     write_tiff(tmp_path / "ortho.tif", np.full((60, 80, 3), 99, np.uint8))
     strokes = [pixel_box(0, 5, 0, 5), pixel_box(0, 10, 0, 10), pixel_box(0, 10, 0, 2)]
-    write_gpkg(tmp_path / "labels.gpkg", "labels", strokes, {"class": ["red", "green", "__ignore__"]}, {"GREENUP_IMAGE": "ortho.tif"})
-    assert greenup.inspect(tmp_path / "labels.gpkg", sheet=tmp_path / "sheet.png").labels.pixels == {"green": 80, "red": 0}
+    write_gpkg(
+        tmp_path / "labels.gpkg",
+        "labels",
+        strokes,
+        {"class": ["red", "green", "__ignore__"]},
+        {"GREENUP_IMAGE": "ortho.tif"},
+    )
+    assert greenup.inspect(
+        tmp_path / "labels.gpkg", sheet=tmp_path / "sheet.png"
+    ).labels.pixels == {"green": 80, "red": 0}
 
 
 def test_map_from_a_later_version_is_refused(refused, tmp_path):
-    assert "Upgrade greenup" in refused("measure", stored_map(tmp_path / "a.tif", "2"), "--out", tmp_path / "out")
+    assert "Upgrade greenup" in refused(
+        "measure", stored_map(tmp_path / "a.tif", "2"), "--out", tmp_path / "out"
+    )

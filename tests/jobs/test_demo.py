@@ -5,9 +5,9 @@ import shlex
 from pathlib import Path
 
 import pytest
+from making import read_csv
 
 import greenup
-from making import read_csv
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -20,7 +20,9 @@ def demo(tmp_path_factory):
 def test_demo_ends_at_a_checked_report_that_says_it_is_synthetic(demo):
     assert "Synthetic demonstration mine" in (demo / "report.html").read_text("utf-8")
     # However poor so short a training leaves the map, the check points find the generator's cover.
-    covers = [row for row in read_csv(demo / "criteria.csv") if row["criterion"] == "Vegetation cover"]
+    covers = [
+        row for row in read_csv(demo / "criteria.csv") if row["criterion"] == "Vegetation cover"
+    ]
     assert [(row["zone"], row["verdict"], row["basis"]) for row in covers[2:]] == [
         ("North dump", "pass", "checked"),
         ("East dump", "fail", "checked"),

@@ -54,7 +54,7 @@ def test_killed_run_goes_on_and_gives_the_same_map(model, ortho, unbroken, tmp_p
 
 
 @posix_only
-@pytest.mark.parametrize("limit_bytes", [2_000, 300_000])
+@pytest.mark.parametrize("limit_bytes", [2_000, 60_000])
 def test_full_disk_is_named_and_nothing_looks_finished(
     model, ortho, unbroken, tmp_path, limit_bytes
 ):

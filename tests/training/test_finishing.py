@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from making import LEGEND, TINY, blobs, picture_of, read_map
 
 import greenup
 from greenup.core.card import Model
@@ -14,7 +15,6 @@ from greenup.runtime.pytorch import load_segmenter
 from greenup.training import int8
 from greenup.training.calibrate import calibrate
 from greenup.training.dataset import prepare
-from making import LEGEND, TINY, blobs, picture_of, read_map
 
 
 @pytest.fixture
@@ -38,15 +38,30 @@ def test_calibration_removes_a_lean_towards_one_class(model, dataset):
 
 
 @pytest.mark.parametrize(("weight_limit", "kept"), [(63, True), (0.4, False)])
-def test_int8_is_used_only_if_it_maps_as_well(model, labelled, dataset, tmp_path, monkeypatch, weight_limit, kept):
-    for name, value in {"MIN_PIXELS": 0, "MIN_CHANNELS": 16, "WEIGHT_LIMIT": weight_limit, "MAX_MIOU_LOSS": 0.01}.items():
+def test_int8_is_used_only_if_it_maps_as_well(
+    model, labelled, dataset, tmp_path, monkeypatch, weight_limit, kept
+):
+    for name, value in {
+        "MIN_PIXELS": 0,
+        "MIN_CHANNELS": 16,
+        "WEIGHT_LIMIT": weight_limit,
+        "MAX_MIOU_LOSS": 0.01,
+    }.items():
         monkeypatch.setattr(int8, name, value)  # a limit under a half rounds every weight to 0
     copy = Model.open(shutil.copytree(model, tmp_path / "model"))
     check = int8.try_int8(copy.folder, copy.card, dataset)
     assert check.used == (copy.folder / "model.int8.onnx").exists() == kept
-    (copy.folder / "card.json").write_text(copy.card.model_copy(update={"int8": check}).model_dump_json())
+    (copy.folder / "card.json").write_text(
+        copy.card.model_copy(update={"int8": check}).model_dump_json()
+    )
     maps = [
-        greenup.predict(copy.folder, labelled / "images/0.png", tmp_path / f"{exact}.png", exact=exact, device="cpu")[0].path
+        greenup.predict(
+            copy.folder,
+            labelled / "images/0.png",
+            tmp_path / f"{exact}.png",
+            exact=exact,
+            device="cpu",
+        )[0].path
         for exact in (False, True)
     ]
     assert [b"int8" in path.read_bytes() for path in maps] == [kept, False]

@@ -127,7 +127,9 @@ def _read_versioned(folder: Path, name: str) -> Any:
     try:
         data = json.loads(_require(folder, name).read_bytes())
     except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"{folder / name} is damaged ({cause(error)}). Copy the model again.") from None
+        raise InputError(
+            f"{folder / name} is damaged ({cause(error)}). Copy the model again."
+        ) from None
     version = data.get("format_version") if isinstance(data, dict) else None
     require_format(version, FORMAT_VERSION, folder / name)
     return data

@@ -39,6 +39,9 @@ class Legend:
             if twice := [value for value in values if values.count(value) > 1]:
                 raise ValueError(f"the {kind} {twice[0]} is used twice")
 
+    def __hash__(self) -> int:
+        return hash((tuple(self.classes.items()), self.ignore))
+
     def __len__(self) -> int:
         return len(self.classes)
 

@@ -6,8 +6,9 @@ import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
@@ -94,12 +95,10 @@ def staged(folder: Path, last: str = "") -> Iterator[Path]:
     The file named `last` marks the set as whole: it is taken away first and put back last.
     Files in `folder` with other names stay as they are.
     """
-    with (
-        writing(folder / last),
-        making(folder),
-        tempfile.TemporaryDirectory(prefix=SCRATCH, dir=folder) as name,
-    ):
-        scratch = Path(name)
+    scratch = folder / f"{SCRATCH}{uuid4().hex}"
+    with writing(folder / last), making(folder), ExitStack() as clean_up:
+        scratch.mkdir()  # tempfile's would be private, and on Windows so would all that left it
+        clean_up.callback(shutil.rmtree, scratch, ignore_errors=True)
         yield scratch
         files = [path for path in scratch.rglob("*") if path.is_file()]
         if last and len(files) > 1:

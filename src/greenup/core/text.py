@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,7 +23,7 @@ Schema = TypeVar("Schema", bound=BaseModel)
 def decode(data: bytes, encodings: tuple[str, ...]) -> str:
     from bs4 import UnicodeDammit  # slow to load, and mapping has no use for it
 
-    return UnicodeDammit(data, user_encodings=list(encodings)).unicode_markup or ""
+    return UnicodeDammit(data, user_encodings=list(encodings)).unicode_markup or "" if data else ""
 
 
 def read_text(
@@ -39,9 +40,14 @@ def read_text(
         raise InputError(f"{path} cannot be read: {cause(error)}. Check the path.") from None
 
 
+def read_typed(path: Path) -> str:
+    """With plain line ends and spaces, whatever editor or web page they came from."""
+    return "\n".join(read_text(path).replace("\xa0", " ").splitlines()) + "\n"
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(read_typed(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
             f"{path} is not valid TOML: {cause(error)}. Put text, and names with spaces or "
@@ -60,6 +66,7 @@ def read_json(path: Path) -> Any:
 
 def name_key(name: str) -> str:
     """What two spellings of one name share: 'Bare ground', 'bare_ground', 'BARE-GROUND '."""
+    name = unicodedata.normalize("NFKC", name)  # full-width letters, from a Chinese keyboard
     return "_".join(name.casefold().replace("_", " ").replace("-", " ").split())
 
 

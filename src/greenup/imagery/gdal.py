@@ -36,6 +36,7 @@ def gdal_settings() -> rasterio.Env:
         GDAL_CACHEMAX=128 * 2**20,  # the default is 5% of the machine's memory
         GDAL_NUM_THREADS="ALL_CPUS",
         GDAL_ERROR_ON_LIBJPEG_WARNING=True,  # or a truncated JPEG reads as grey
+        COG_TMP_COMPRESSION="PACKBITS",  # of the overviews, on their way into a map
         **OFFLINE,
     )
 

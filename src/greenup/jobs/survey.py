@@ -138,7 +138,13 @@ def survey(
         [folder / file for file in (SITE_FILE, *RESULTS)], inputs_used, overwrite or is_update
     )
     check_outputs(
-        [folder / plan.flight.map for plan in todo if not plan.made], inputs_used, overwrite
+        [
+            folder / plan.flight.map
+            for plan in todo
+            if not (plan.made and plan.flight in site.flight)
+        ],
+        inputs_used,
+        overwrite,
     )
 
     with exclusive(folder):

@@ -123,6 +123,8 @@ def read_coco(path: Path, data: dict[str, Any], found: Found) -> None:
                 f"{path} has more than {MAX_ANNOTATIONS:,} annotations. Export it in parts."
             )
         names = {str(one["id"]): str(one["name"]).strip() for one in data["categories"]}
+        if not all(one["name"] for one in data["categories"]):
+            raise ValueError("a category with no name")
         own, boxed = defaultdict(list), set()
         for one in data["annotations"]:  # crowds too: CVAT writes every brush stroke as one
             if one.get("segmentation"):

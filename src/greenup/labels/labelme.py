@@ -15,7 +15,7 @@ from PIL import Image, ImageDraw
 from greenup.core.errors import InputError, cause
 from greenup.core.legend import Legend
 from greenup.core.metrics import Classes
-from greenup.core.text import read_json
+from greenup.core.text import name_key, read_json
 from greenup.imagery import photo
 from greenup.imagery.finding import IMAGE_SUFFIXES
 from greenup.imagery.grid import Grid
@@ -24,7 +24,7 @@ from greenup.labels.sample import BACKGROUND, IGNORE, Found, Sample, WholeLabels
 
 LINE_WIDTH_PX, POINT_RADIUS_PX = 10, 5  # as Labelme paints them
 MAX_SHAPES, MAX_COORDINATE = 100_000, 10**6
-# The fewest points that each kind needs. Any other kind, such as a cuboid, marks no area.
+# The fewest points that each kind needs. `points` and `cuboid` mark no area.
 POINTS_NEEDED = {
     **dict.fromkeys(("polygon", "oriented_rectangle", "rotation", "quadrilateral"), 3),
     **dict.fromkeys(("rectangle", "circle", "line", "linestrip"), 2),
@@ -131,10 +131,13 @@ def _shape(item: dict[str, Any]) -> Shape:
         raise ValueError("a point lies impossibly far off the image")
     if not (label := str(item["label"] or "").strip()):
         raise ValueError("a shape has no label")
+    kind = name_key(item.get("shape_type") or "polygon")
+    if kind not in (*POINTS_NEEDED, "points", "cuboid"):
+        raise ValueError(f"there is no shape_type '{kind}'")
     mask = base64.b64decode(item["mask"]) if item.get("mask") else None
     return Shape(
         BACKGROUND if label == "_background_" else label,
-        item.get("shape_type") or "polygon",
+        kind,
         points,
         mask,
     )

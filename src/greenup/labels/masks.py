@@ -21,24 +21,27 @@ from greenup.imagery.gdal import grid_of, open_raster, reading
 from greenup.imagery.grid import Grid, Window, nearest
 from greenup.imagery.sources import Source
 from greenup.labels.colours import Palette, decode_mask
-from greenup.labels.sample import Found, Labels, Reading, Sample, on_grid
+from greenup.labels.sample import Found, Reading, Sample, WholeLabels
 
 IMAGE_FOLDERS = {"images", "image", "imgs", "img", "img_dir", "jpegimages"}
 MASK_FOLDERS = {"masks", "mask", "labels", "label", "annotations", "ann_dir", "segmentationclass"}
 MASK_ENDING = re.compile(r"[._-](masks?|labels?|gt|seg)$")
 
 
-class Mask(Labels):
+class Mask(WholeLabels):
     """An index, palette or colour mask. A georeferenced one may lie on a grid of its own."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
 
+    def decode(self, legend: Legend, image: Grid) -> Classes:
+        values, palette = read_plain_mask(self.path)
+        self.require_size(values.shape[:2], image)
+        return decode_mask(values, palette, legend, self.path)
+
     def read(self, legend: Legend, image: Grid, grid: Grid, window: Window) -> Classes:
         if self.path.suffix.lower() not in (".tif", ".tiff", ".img", ".jp2"):
-            values, palette = read_plain_mask(self.path)
-            self.require_size(values.shape[:2], image)
-            return on_grid(decode_mask(values, palette, legend, self.path), grid, window)
+            return super().read(legend, image, grid, window)
         with open_raster(self.path) as raster, reading(self.path):
             _require_lossless(raster.profile.get("compress") == "jpeg", self.path)
             own = grid_of(raster, self.path)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -71,9 +72,18 @@ class WholeLabels(Labels):
     def decode(self, legend: Legend, image: Grid) -> Classes: ...
 
     def read(self, legend: Legend, image: Grid, grid: Grid, window: Window) -> Classes:
-        classes = self.decode(legend, image)
-        self.require_size(classes.shape, image)
-        return on_grid(classes, grid, window)
+        in_parts = window != grid.window  # then the next part is likely to be asked for next
+        decode = _decode_and_keep if in_parts else _decode
+        return on_grid(decode(self, legend, image.shape), grid, window)
+
+
+def _decode(labels: WholeLabels, legend: Legend, shape: tuple[int, int]) -> Classes:
+    classes = labels.decode(legend, Grid(*shape))
+    labels.require_size(classes.shape, Grid(*shape))
+    return classes
+
+
+_decode_and_keep = lru_cache(maxsize=2)(_decode)
 
 
 def on_grid(classes: Classes, grid: Grid, window: Window) -> Classes:

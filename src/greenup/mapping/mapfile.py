@@ -58,7 +58,7 @@ def write_png(
 
 
 def encode_part(classes: Classes) -> bytes:
-    """Some rows of a map as a TIFF, uncompressed for speed, for `write_cog` to join."""
+    """Some rows of a map as a TIFF, barely compressed for speed, for `write_cog` to join."""
     height, width = classes.shape
     with gdal_settings(), MemoryFile() as file:
         with ignoring(NotGeoreferencedWarning):
@@ -71,8 +71,8 @@ def encode_part(classes: Classes) -> bytes:
                 tiled=True,
                 blockxsize=BLOCK_PX,
                 blockysize=BLOCK_PX,
-                nodata=NODATA,
-                sparse_ok=True,
+                compress="packbits",
+                num_threads=1,  # GDAL's one pool of threads is busy decoding
             )
         with part:
             part.write(classes[None])

@@ -9,7 +9,7 @@ import tomlkit
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PositiveFloat
 
 from greenup.core.outputs import staged_file
-from greenup.core.text import name_key, plain_keys, read_text, read_toml, require_format, validate
+from greenup.core.text import name_key, plain_keys, read_toml, read_typed, require_format, validate
 
 SITE_FILE = "site.toml"
 FORMAT_VERSION = 1
@@ -82,7 +82,7 @@ def read_site(folder: Path) -> Site:
 def write_site(folder: Path, site: Site) -> None:
     """The user's own comments and layout are kept."""
     path = folder / SITE_FILE
-    document = tomlkit.parse(read_text(path) if path.is_file() else HEADER)
+    document = tomlkit.parse(read_typed(path) if path.is_file() else HEADER)
     settings = site.model_dump()
     flights = settings.pop("flight")
     _update(document, settings, always=set(HINTS) | {"criteria"})
@@ -95,7 +95,7 @@ def write_site(folder: Path, site: Site) -> None:
         tables.append(table)
     document["flight"] = tables
     with staged_file(path) as scratch:
-        scratch.write_text(tomlkit.dumps(document), encoding="utf-8", newline="")
+        scratch.write_text(tomlkit.dumps(document), encoding="utf-8")
 
 
 def _update(table: Any, values: dict[str, Any], always: set[str]) -> None:

@@ -54,4 +54,4 @@ def open_runtime(model: Model, shape: tuple[int, int] | None, device: str, exact
         segmenter = load_segmenter(card.network, len(card.legend), model.file(WEIGHTS))
         return TorchRuntime(segmenter.to(device), exact)
     in_int8 = card.int8 is not None and card.int8.used and not exact
-    return OpenVinoRuntime(model.file(INT8 if in_int8 else ONNX), shape, exact)
+    return OpenVinoRuntime(model.file(INT8 if in_int8 else ONNX), shape, exact, keep=True)

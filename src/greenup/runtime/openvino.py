@@ -1,20 +1,26 @@
 """Running a model's ONNX file on the CPU."""
 
+import hashlib
+import io
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from threading import local
 from typing import Any
 
 import numpy as np
+from platformdirs import user_cache_path
 
 from greenup.core.card import INT8
-from greenup.core.errors import InputError, cause
+from greenup.core.errors import InputError, OutputError, cause
+from greenup.core.outputs import checksum, staged_file
 from greenup.runtime.base import Logits, Tile
 
 CONVERTER = "openvino.tools.ovc"
+KEPT_MODELS = 4
 
 
 @cache
@@ -45,10 +51,28 @@ def value_ranges(onnx: bytes, names: list[str], tiles: Sequence[Tile]) -> dict[s
     return {name: [min(values), max(values)] for name, values in seen.items()}
 
 
+def _kept(onnx: Path, shape: object, settings: dict[str, Any], compile_anew: Callable[[], Any]) -> Any:
+    """The compiled model from the user's cache, which holds the few that were used last."""
+    core, folder = _core(), user_cache_path("greenup") / "compiled"
+    machine = sys.modules["openvino"].__version__, core.get_property("CPU", "FULL_DEVICE_NAME")
+    file = folder / hashlib.sha256(repr((checksum(onnx), shape, settings, machine)).encode()).hexdigest()
+    with suppress(OSError, RuntimeError):  # not there yet, or damaged
+        compiled = core.import_model(io.BytesIO(file.read_bytes()), "CPU", settings)
+        file.touch()
+        return compiled
+    compiled = compile_anew()
+    with suppress(OSError, OutputError):  # a cache is no reason to fail
+        with staged_file(file) as scratch:
+            scratch.write_bytes(compiled.export_model().getvalue())
+        for old in sorted(folder.glob("[0-9a-f]*"), key=lambda one: -one.stat().st_mtime)[KEPT_MODELS:]:
+            old.unlink()
+    return compiled
+
+
 class OpenVinoRuntime:
     """One tile per core at a time. Without a tile `shape` it takes any size, a little more slowly."""
 
-    def __init__(self, onnx: Path, shape: tuple[int, int] | None, exact: bool = False) -> None:
+    def __init__(self, onnx: Path, shape: tuple[int, int] | None, exact: bool = False, keep: bool = False) -> None:
         core = _core()
         has_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         precision = "bf16" if has_bf16 and not exact else "f32"
@@ -57,10 +81,14 @@ class OpenVinoRuntime:
             "PERFORMANCE_HINT": "THROUGHPUT" if shape else "LATENCY",
             "ENABLE_CPU_PINNING": False,  # reading and writing share these cores
         }
-        try:
+
+        def compile_anew() -> Any:
             model = core.read_model(onnx.read_bytes())
             model.reshape([1, *(shape or (-1, -1)), 3])
-            self._compiled = core.compile_model(model, "CPU", settings)
+            return core.compile_model(model, "CPU", settings)
+
+        try:
+            self._compiled = _kept(onnx, shape, settings, compile_anew) if keep else compile_anew()
         except RuntimeError as error:
             raise InputError(
                 f"{onnx} is damaged or is not a greenup model ({cause(error)[-120:]}). "

@@ -20,6 +20,7 @@ from greenup.runtime.base import Logits, Tile
 BATCH_PIXELS_ON_CUDA = 32 * 512 * 512
 # One for all runtimes: torch keeps cuDNN's plans per thread, and they take seconds to make.
 _GPU_THREAD = ThreadPoolExecutor(1)
+BYTES_PER_PIXEL = 4096  # of a GPU's memory: a generous allowance, so that small cards get small batches
 
 
 def load_segmenter(design: Architecture, classes: int, weights: Path) -> Segmenter:
@@ -50,12 +51,14 @@ class TorchRuntime:
         kernels = [weight for weight in segmenter.parameters() if weight.ndim == 4]
         laid_out = all(k.is_contiguous(memory_format=torch.channels_last) for k in kernels)
         if self._cuda and not laid_out:  # weights in training must not move: a graph holds them
-            segmenter.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            segmenter.to(memory_format=torch.channels_last)
+        memory = torch.cuda.get_device_properties(self._device).total_memory if self._cuda else 0
+        self._batch_pixels = min(BATCH_PIXELS_ON_CUDA, memory // BYTES_PER_PIXEL)
         precision = str(self._half or torch.float32).removeprefix("torch.")
         self.description = f"torch on {self._device.type}, {precision}"
 
     def submit(self, tiles: Sequence[Tile]) -> Iterator[Logits]:
-        size = max(3 * BATCH_PIXELS_ON_CUDA // tiles[0].size, 1) if self._cuda and tiles else 1
+        size = max(3 * self._batch_pixels // tiles[0].size, 1) if self._cuda and tiles else 1
         batches = [tiles[start : start + size] for start in range(0, len(tiles), size)]
         if not self._cuda:  # a second calling thread would start a second team of torch's workers
             return chain.from_iterable(self._infer(batch).numpy() for batch in batches)

@@ -37,5 +37,4 @@ def calibrate(segmenter: Segmenter, dataset: Dataset) -> None:
         offsets += 0.7 * np.log(wanted / found)
         offsets = offsets.clip(-MAX_OFFSET, MAX_OFFSET)
     bias = next(p for name, p in segmenter.named_parameters() if name.endswith("classify.bias"))
-    with torch.no_grad():
-        bias += torch.from_numpy(offsets).to(bias.device)
+    bias.detach().add_(torch.from_numpy(offsets).to(bias.device))

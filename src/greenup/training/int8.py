@@ -39,7 +39,9 @@ def quantised(model: onnx.ModelProto, tiles: Sequence[Tile]) -> onnx.ModelProto:
         and len(dims := weights[node.input[1]].dims) == 4
         and min(dims[:2]) >= MIN_CHANNELS
     ]
-    ranges = value_ranges(model.SerializeToString(), list({n.input[0]: None for n in chosen}), tiles)
+    ranges = value_ranges(
+        model.SerializeToString(), list({n.input[0]: None for n in chosen}), tiles
+    )
     nodes, names = [], {node.output[0] for node in chosen}
 
     def constant(name: str, values: object, kind: type) -> str:
@@ -85,12 +87,18 @@ def try_int8(folder: Path, card: Card, dataset: Dataset) -> Int8Check | None:
     (folder / INT8).write_bytes(quantised(onnx.load(folder / ONNX), tiles).SerializeToString())
 
     shape, tiling = (card.tile_px, card.tile_px), Tiling.checked(card.tile_px)
-    exact = NetworkMapper(card, OpenVinoRuntime(folder / ONNX, shape, True), tiling, card.resolution_m)
+    exact = NetworkMapper(
+        card, OpenVinoRuntime(folder / ONNX, shape, True), tiling, card.resolution_m
+    )
     rounded = replace(exact, runtime=OpenVinoRuntime(folder / INT8, shape))
     counts = np.zeros((3, len(legend), len(legend) + 1), np.int64)
     for index in np.random.default_rng(0).permutation(len(dataset.validation)):
         one, other = (map_piece(dataset.validation[index], legend, m) for m in (exact, rounded))
-        pairs = (one.truth, one.predicted), (one.truth, other.predicted), (one.predicted, other.predicted)
+        pairs = (
+            (one.truth, one.predicted),
+            (one.truth, other.predicted),
+            (one.predicted, other.predicted),
+        )
         counts += [confusion(*pair, len(legend)) for pair in pairs]
         if counts[2].sum() >= ENOUGH_PIXELS:
             break

@@ -5,10 +5,12 @@ from typing import Any
 
 from greenup.core.architecture import Architecture
 from greenup.core.errors import InputError, choices
-from greenup.core.text import plain_keys, read_toml
+from greenup.core.text import name_key, plain_keys, read_toml
 from greenup.training.recipe import Data, Optimiser, Recipe, Schedule, Validation
 
-PLAIN_LOSS = Optimiser(frozen_levels=0, dice=0, calibrate=False, coarse_loss=False)  # as in both papers
+PLAIN_LOSS = Optimiser(
+    frozen_levels=0, dice=0, calibrate=False, coarse_loss=False
+)  # as in both papers
 
 MSFE = Recipe(
     weights="ade20k",
@@ -104,7 +106,9 @@ def _named_or_file(name: str) -> Recipe:
     if not Path(name).is_file():
         raise InputError(f"{name} is neither a recipe nor a file. {choices(name, RECIPES)}")
     changes = plain_keys(read_toml(Path(name)))
-    base = str(changes.pop("base", "quick"))
+    if not changes:
+        raise InputError(f"{name} is empty. Start from what `greenup recipe quick` prints.")
+    base = name_key(str(changes.pop("base", "quick"))).replace("_", "-")
     if base not in RECIPES:
         raise InputError(f"{name} has an unknown base '{base}'. {choices(base, RECIPES)}")
     return RECIPES[base].changed(changes, name)
