@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import accuracy, gpu, mapping, surveys, training
+from benchmarks import accuracy, gpu, mapping, studio, surveys, training
 from benchmarks.harness import row
 from benchmarks.inputs import Inputs
 
