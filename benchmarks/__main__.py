@@ -12,8 +12,14 @@ SPEED = [
     *(mapping.forms, mapping.small_image, mapping.photos, mapping.video),
     *(surveys.zones, surveys.change, surveys.greenness, surveys.gigapixel),
     *(training.steps, training.first_step, training.evaluate),
+    *(studio.studio_response, studio.studio_opening),
 ]
-ON_DUBAI = [accuracy.four_minutes, accuracy.time_to_match]
+ON_DUBAI = [
+    accuracy.four_minutes,
+    accuracy.time_to_match,
+    studio.studio_dabs,
+    studio.studio_teaching,
+]
 ON_A_GPU = [gpu.gpu_tiles, gpu.gpu_steps]
 BY_NAME = {benchmark.__name__: benchmark for benchmark in (*SPEED, *ON_DUBAI, *ON_A_GPU)}
 

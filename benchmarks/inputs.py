@@ -184,15 +184,17 @@ class Inputs:
 
     def model(self, name):
         """Briefly trained, since the speed of mapping depends a little on how ragged the map is."""
-        train, _, legend = self.labelled()
+        train, test, legend = self.labelled()
+        one_image = [min(test.rglob(f"{kind}/*.*")) for kind in ("images", "masks")]
+        briefly = {"encoder": "resnet50", "steps": 4, "val": one_image}
         wide = greenup.recipe("quick").changed(
             {"network": {"neck_width": 256, "decoder_width": 256}}
         )
         options = {
             "quick": {"minutes": 1},
             "msfe": {"recipe": wide, "encoder": "mit-b0", "weights": "none", "minutes": 2},
-            "mfsnet": {"network": "mfsnet", "encoder": "resnet50", "steps": 10},
-            "deeplabv3plus": {"network": "deeplabv3plus", "encoder": "resnet50", "steps": 10},
+            "mfsnet": {"network": "mfsnet", **briefly},
+            "deeplabv3plus": {"network": "deeplabv3plus", **briefly},
         }[name]
         return self.made(
             name,

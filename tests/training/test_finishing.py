@@ -33,7 +33,7 @@ def test_calibration_removes_a_lean_towards_one_class(model, dataset):
 
     segmenter.network.decoder.classify.bias.data[2] += 2
     leaning = excess()
-    calibrate(segmenter, dataset)
+    calibrate(segmenter, dataset, trained_pixels=10**8)
     assert abs(excess()) < leaning / 2
 
 

@@ -187,7 +187,9 @@ def from_geojson(data: Any, path: Path) -> Features:
     try:
         items = data["features"] if data["type"].lower() == "featurecollection" else [data]
         _require_few(len(items), path)
-        items = [item if item["type"].lower() == "feature" else {"geometry": item} for item in items]
+        items = [
+            item if item["type"].lower() == "feature" else {"geometry": item} for item in items
+        ]
         items = [item for item in items if item.get("geometry")]
         shapes = [shapely.force_2d(shapely.geometry.shape(item["geometry"])) for item in items]
         fields = [

@@ -51,11 +51,16 @@ def value_ranges(onnx: bytes, names: list[str], tiles: Sequence[Tile]) -> dict[s
     return {name: [min(values), max(values)] for name, values in seen.items()}
 
 
-def _kept(onnx: Path, shape: object, settings: dict[str, Any], compile_anew: Callable[[], Any]) -> Any:
+def _kept(
+    onnx: Path, shape: object, settings: dict[str, Any], compile_anew: Callable[[], Any]
+) -> Any:
     """The compiled model from the user's cache, which holds the few that were used last."""
     core, folder = _core(), user_cache_path("greenup") / "compiled"
     machine = sys.modules["openvino"].__version__, core.get_property("CPU", "FULL_DEVICE_NAME")
-    file = folder / hashlib.sha256(repr((checksum(onnx), shape, settings, machine)).encode()).hexdigest()
+    file = (
+        folder
+        / hashlib.sha256(repr((checksum(onnx), shape, settings, machine)).encode()).hexdigest()
+    )
     with suppress(OSError, RuntimeError):  # not there yet, or damaged
         compiled = core.import_model(io.BytesIO(file.read_bytes()), "CPU", settings)
         file.touch()
@@ -64,7 +69,9 @@ def _kept(onnx: Path, shape: object, settings: dict[str, Any], compile_anew: Cal
     with suppress(OSError, OutputError):  # a cache is no reason to fail
         with staged_file(file) as scratch:
             scratch.write_bytes(compiled.export_model().getvalue())
-        for old in sorted(folder.glob("[0-9a-f]*"), key=lambda one: -one.stat().st_mtime)[KEPT_MODELS:]:
+        for old in sorted(folder.glob("[0-9a-f]*"), key=lambda one: -one.stat().st_mtime)[
+            KEPT_MODELS:
+        ]:
             old.unlink()
     return compiled
 
@@ -72,7 +79,9 @@ def _kept(onnx: Path, shape: object, settings: dict[str, Any], compile_anew: Cal
 class OpenVinoRuntime:
     """One tile per core at a time. Without a tile `shape` it takes any size, a little more slowly."""
 
-    def __init__(self, onnx: Path, shape: tuple[int, int] | None, exact: bool = False, keep: bool = False) -> None:
+    def __init__(
+        self, onnx: Path, shape: tuple[int, int] | None, exact: bool = False, keep: bool = False
+    ) -> None:
         core = _core()
         has_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         precision = "bf16" if has_bf16 and not exact else "f32"

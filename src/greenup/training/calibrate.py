@@ -14,15 +14,17 @@ from greenup.training.recipe import Data
 from greenup.training.sampler import Sampler
 
 MOST_CROPS, CROP_PX, STRIDE_PX = 96, 320, 4
+COST_SHARE = 0.2  # of the pixels trained on, so that a short run does not end in a long wait
 ROUNDS, MAX_OFFSET = 30, 1.5
 PRIOR_CELLS = 50  # a class seen in fewer cells than this is hardly moved
 
 
-def calibrate(segmenter: Segmenter, dataset: Dataset) -> None:
+def calibrate(segmenter: Segmenter, dataset: Dataset, trained_pixels: int) -> None:
     """Move the classifier's biases until, on plain crops of the training images, each class is
     mapped as often as it is labelled."""
     sampler = Sampler(dataset, Data(crop_px=CROP_PX, balance=0, zoom=(1, 1), distortion=0), seed=0)
-    count = min(MOST_CROPS, 2 * sum(map(dataset.store.pixels, dataset.train)) // CROP_PX**2 + 1)
+    pixels = min(2 * sum(map(dataset.store.pixels, dataset.train)), trained_pixels * COST_SHARE)
+    count = min(int(pixels) // CROP_PX**2 + 1, MOST_CROPS)
     crops = [sampler.crop(number) for number in range(count)]
     middle = slice(STRIDE_PX // 2, None, STRIDE_PX)
     truth = np.stack([labels[middle, middle] for _, labels in crops])

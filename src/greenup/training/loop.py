@@ -104,7 +104,7 @@ class Trainer:
             self.progress.say("Stopping: the best weights so far become the model.")
         self._share_statistics()
         if self.recipe.optimiser.calibrate and not self.card.network.is_custom:
-            calibrate(self.segmenter, self.dataset)
+            calibrate(self.segmenter, self.dataset, self._trained_pixels(run))
         self._validate(run)
         return done >= 1
 
@@ -163,11 +163,13 @@ class Trainer:
         rate = max(group["lr"] for group in self.optimiser.param_groups)
         run.history.append({"step": run.step, "seconds": run.seconds, "rate": rate, "loss": loss})
 
+    def _trained_pixels(self, run: Run) -> int:
+        return run.step * self.recipe.data.batch * self.recipe.data.crop_px**2
+
     def _can_afford_validation(self, run: Run) -> bool:
         if not self.clock.is_timed:
             return True
-        settings, store = self.recipe.data, self.dataset.store
-        trained_px = run.step * settings.batch * settings.crop_px**2
+        store, trained_px = self.dataset.store, self._trained_pixels(run)
         tiled_px = sum(max(store.pixels(p), self.card.tile_px**2) for p in self.dataset.validation)
         seconds = run.seconds * tiled_px / trained_px / 2  # a mapped pixel costs half a trained one
         validated = sum("miou" in row for row in run.history)
