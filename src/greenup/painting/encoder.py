@@ -1,7 +1,6 @@
 """The frozen encoder behind the live map. It is exported once, and from then on needs no torch."""
 
-import os
-from pathlib import Path
+from platformdirs import user_cache_path
 
 from greenup.core.outputs import staged_file
 from greenup.core.progress import Progress
@@ -15,8 +14,7 @@ BLOCKS = 8  # of 12: the last four add time, and on aerial imagery no accuracy
 
 
 def open_encoder(progress: Progress) -> Runtime:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "greenup")
-    onnx = cache / f"{DINOV2}-{BLOCKS}-blocks-{ENCODER_PX}px.onnx"
+    onnx = user_cache_path("greenup") / f"{DINOV2}-{BLOCKS}-blocks-{ENCODER_PX}px.onnx"
     if not onnx.is_file():
         with progress.task("Fetching and converting the encoder, this once"):
             from greenup.painting.vit import export_patches

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from threading import local
+from threading import Lock, local
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,9 @@ from greenup.runtime.base import Logits, Tile
 
 CONVERTER = "openvino.tools.ovc"
 KEPT_MODELS = 4
+# OpenVINO's bindings set themselves up on first use, letting go of the interpreter's lock as they
+# do. Two threads that get there together wait for each other for ever, so they take turns.
+_BINDINGS = Lock()
 
 
 @cache
@@ -112,9 +115,13 @@ class OpenVinoRuntime:
         return self._pool.map(self._infer, tiles)
 
     def _infer(self, tile: Tile) -> Logits:
-        if not hasattr(self._thread, "request"):
-            self._thread.request = self._compiled.create_infer_request()
-        request = self._thread.request
-        request.start_async([np.ascontiguousarray(tile)[None]])
+        pixels = np.ascontiguousarray(tile)[None]
+        with _BINDINGS:
+            if not hasattr(self._thread, "request"):
+                self._thread.request = self._compiled.create_infer_request()
+            request = self._thread.request
+            request.start_async([pixels])
         request.wait()
-        return request.get_output_tensor().data[0].copy()
+        with _BINDINGS:
+            logits = request.get_output_tensor().data
+        return logits[0].copy()
