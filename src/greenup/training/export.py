@@ -67,11 +67,15 @@ class _PoolingByProducts(TorchFunctionMode):
     """ONNX has no adaptive pooling, which PSPNet and its kin use. This swaps in matrix products."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs, size = kwargs or {}, None
         if func is torch.nn.functional.adaptive_avg_pool2d and len(args) == 2:
-            bins = set(np.ravel(args[1]).tolist())
-            if len(bins) == 1 and bins.isdisjoint((1, None)):
-                return adaptive_mean(args[0], bins.pop())
-        return func(*args, **(kwargs or {}))
+            size = args[1]
+        elif func is torch.nn.functional.interpolate and kwargs.get("mode") == "area":
+            size = kwargs.get("size")
+        down, across = size if isinstance(size, tuple | list) else (size, size)
+        if isinstance(down, int) and down == across and down > 1:
+            return adaptive_mean(args[0], down)
+        return func(*args, **kwargs)
 
 
 def to_onnx(segmenter: Segmenter, tile_px: int, any_size: bool, name: str) -> bytes:
