@@ -66,6 +66,12 @@ def test_jpeg_collar_is_found_despite_its_ringing(tmp_path):
     assert np.mean(read(path).valid != INSIDE) < 0.01
 
 
+def test_dark_lake_at_the_border_of_a_jpeg_is_not_collar(tmp_path):
+    values = RGB.copy()
+    values[:100, :150] = 4, 9, 8
+    assert read(write_tiff(tmp_path / "o.tif", values, compress="jpeg", tiled=True)).valid.all()
+
+
 def test_shadow_glare_and_surf_are_not_collar(tmp_path):
     values = collared(0)
     values[150:170, 200:220], values[200:220, 300:320], values[100:110, -10:] = 0, 255, 255

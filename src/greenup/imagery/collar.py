@@ -16,15 +16,29 @@ from greenup.imagery.runs import Index, Runs
 from greenup.imagery.scene import Pixels, Valid
 
 BLACK, WHITE = 1, 2
+JPEG_BLOCK_PX = 16
 # Surf and sunlit roofs reach the border too: white must hold a corner, or this share of the image.
 WHITE_SHARE = 0.002
 
 
+def _near(rgb: NDArray[np.uint8], level: int, tolerance: int) -> NDArray[np.uint8]:
+    """JPEG blurs only a collar's rim, so the tolerance holds only beside a solid blank block.
+    Otherwise a dark lake at the border would pass for collar."""
+
+    def within(distance: int) -> NDArray[np.uint8]:
+        return cv2.inRange(rgb, (max(level - distance, 0),) * 3, (min(level + distance, 255),) * 3)
+
+    if tolerance <= 1:
+        return within(tolerance)
+    solid = cv2.erode(within(1), np.ones((JPEG_BLOCK_PX // 2,) * 2, np.uint8))
+    return within(tolerance) & cv2.dilate(solid, np.ones((3 * JPEG_BLOCK_PX,) * 2, np.uint8))
+
+
 def blank_kinds(pixels: Pixels, tolerance: int, white: bool) -> NDArray[np.uint8]:
     """BLACK, WHITE or 0 for each pixel. What is already known to hold no data counts as black."""
-    kinds = cv2.inRange(pixels.rgb, (0, 0, 0), (tolerance,) * 3) & BLACK
+    kinds = _near(pixels.rgb, 0, tolerance) & BLACK
     if white:
-        kinds |= cv2.inRange(pixels.rgb, (255 - tolerance,) * 3, (255,) * 3) & WHITE
+        kinds |= _near(pixels.rgb, 255, tolerance) & WHITE
     kinds[~pixels.valid] = BLACK
     return kinds
 
