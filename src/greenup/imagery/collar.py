@@ -31,7 +31,8 @@ def _near(rgb: NDArray[np.uint8], level: int, tolerance: int) -> NDArray[np.uint
     if tolerance <= 1:
         return within(tolerance)
     solid = cv2.erode(within(1), np.ones((JPEG_BLOCK_PX // 2,) * 2, np.uint8))
-    return within(tolerance) & cv2.dilate(solid, np.ones((3 * JPEG_BLOCK_PX,) * 2, np.uint8))
+    beside = cv2.dilate(solid, np.ones((3 * JPEG_BLOCK_PX,) * 2, np.uint8))
+    return cv2.bitwise_and(within(tolerance), beside)
 
 
 def blank_kinds(pixels: Pixels, tolerance: int, white: bool) -> NDArray[np.uint8]:
