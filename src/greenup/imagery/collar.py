@@ -32,7 +32,7 @@ def _near(rgb: NDArray[np.uint8], level: int, tolerance: int) -> NDArray[np.uint
         return within(tolerance)
     solid = cv2.erode(within(1), np.ones((JPEG_BLOCK_PX // 2,) * 2, np.uint8))
     beside = cv2.dilate(solid, np.ones((3 * JPEG_BLOCK_PX,) * 2, np.uint8))
-    return cv2.bitwise_and(within(tolerance), beside)
+    return np.asarray(within(tolerance) & beside, np.uint8)
 
 
 def blank_kinds(pixels: Pixels, tolerance: int, white: bool) -> NDArray[np.uint8]:
