@@ -32,14 +32,14 @@ def _near(rgb: NDArray[np.uint8], level: int, tolerance: int) -> NDArray[np.uint
         return within(tolerance)
     solid = cv2.erode(within(1), np.ones((JPEG_BLOCK_PX // 2,) * 2, np.uint8))
     beside = cv2.dilate(solid, np.ones((3 * JPEG_BLOCK_PX,) * 2, np.uint8))
-    return np.asarray(within(tolerance) & beside, np.uint8)
+    return within(tolerance) & beside
 
 
 def blank_kinds(pixels: Pixels, tolerance: int, white: bool) -> NDArray[np.uint8]:
     """BLACK, WHITE or 0 for each pixel. What is already known to hold no data counts as black."""
-    kinds = _near(pixels.rgb, 0, tolerance) & BLACK
+    kinds = _near(pixels.rgb, 0, tolerance) & np.uint8(BLACK)
     if white:
-        kinds |= _near(pixels.rgb, 255, tolerance) & WHITE
+        kinds |= _near(pixels.rgb, 255, tolerance) & np.uint8(WHITE)
     kinds[~pixels.valid] = BLACK
     return kinds
 
