@@ -14,8 +14,7 @@ from greenup.core.progress import SILENT
 from greenup.labels.labelset import find_labelled
 from greenup.labels.sample import IGNORE
 from greenup.networks.segmenter import DEVIATION, MEAN
-from greenup.painting import classifier
-from greenup.painting.classifier import Classifier, Examples
+from greenup.painting.classifier import PENALTY, Classifier, ridge, with_waves
 from greenup.painting.features import Features
 from greenup.painting.lessons import write_lessons
 from greenup.painting.live import LiveMap
@@ -57,32 +56,41 @@ def test_erasing_a_class_unlearns_it_and_undoing_that_restores_the_map(project, 
     np.testing.assert_array_equal(whole_map(live, sheet.plane), before)
 
 
-def test_the_classifier_is_a_class_balanced_ridge_regression():
+def test_ridge_agrees_with_scikit_learn():
     random = np.random.default_rng(0)
-    labels = np.repeat([0, 2, 5], [60, 10, 20]).astype(np.uint8)
-    inputs = random.normal(labels[:, None] / 4, 1, (90, 7))
-    inputs = (inputs / inputs.std(axis=0)).astype(np.float32)
-    gain = classifier.LEVEL_WEIGHTS[0] / np.sqrt(1.1 * 7)  # unit variance, and its floor
-    counts = np.bincount(labels)[labels]
-    oracle = Ridge(classifier.PENALTY).fit(inputs * gain, labels[:, None] == [0, 2, 5], 30 / counts)
+    inputs, targets, importance = (random.random(s, np.float32) for s in ((90, 7), (90, 3), 90))
+    oracle = Ridge(PENALTY).fit(inputs, targets, importance)
 
-    fitted = Classifier.fit([Examples([inputs], labels)])
+    weights, bias = ridge(inputs, targets, importance)
 
-    ours = inputs @ fitted.weights[0] + fitted.bias + 1 / 3
-    np.testing.assert_allclose(ours, oracle.predict(inputs * gain), atol=1e-4)
+    np.testing.assert_allclose(inputs @ weights + bias, oracle.predict(inputs), atol=1e-4)
+
+
+def test_a_class_whose_colour_lies_between_two_others_is_found(tmp_path, reopen):
+    stripes = np.repeat([[0, 1, 2]], 200, axis=1).repeat(200, axis=0)
+    grey = 60 + 60 * stripes + np.random.default_rng(0).integers(-9, 10, stripes.shape)
+    project = reopen(write_tiff(tmp_path / "grey.tif", np.dstack([grey.astype(np.uint8)] * 3)))
+    dab_each_class(project.sheets[0], stripes)
+
+    found = whole_map(LiveMap(project.palette, None), project.sheets[0].plane)
+
+    assert (found == stripes).mean() > 0.95
 
 
 def test_a_pixel_is_scored_from_the_features_that_it_would_teach_with():
     random = np.random.default_rng(0)
     levels = [random.random(shape, np.float32) for shape in ((72, 72, 3), (18, 18, 5))]
-    weights = [random.random((level.shape[2], 2), np.float32) for level in levels]
+    weights = [random.random((level.shape[2], 2), np.float32) for level in with_waves(levels)]
+    weights[1] *= 0  # the waves are not linear in the features
     fitted = Classifier(np.array([0, 1], np.uint8), weights, np.zeros(2, np.float32))
     features, rows, cols = (
         Features(levels, np.ones((200, 256), bool)),
         *random.integers(200, size=(2, 99)),
     )
 
-    expected = sum(one @ w for one, w in zip(features.at(rows, cols), weights, strict=True))
+    expected = sum(
+        one @ w for one, w in zip(with_waves(features.at(rows, cols)), weights, strict=True)
+    )
 
     # Scores are enlarged in two steps, which rounds off the corners between patches.
     assert np.abs(fitted.scores(features)[rows, cols] - expected).mean() < 0.015

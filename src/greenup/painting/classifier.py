@@ -6,78 +6,118 @@ from typing import Self
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from greenup.core.legend import NODATA
 from greenup.core.metrics import Classes
 from greenup.mapping.mapper import blank_out
 from greenup.painting.features import MARGIN_PX, SIDE_PX, STRIDE_PX, Features, Floats
 
-PENALTY = 5
-LEVEL_WEIGHTS = (0.7, 1)  # appearance, encoder
-EXAMPLES_PER_CLASS = 96  # at most, from one tile
+PENALTY = 3
+LEVEL_WEIGHTS = (0.5, 0.9, 1)  # appearance, its waves, the encoder
+EXAMPLES_PER_CLASS = 96  # at most, from one tile; and as many of its unpainted pixels
+MAX_GUESSES = 2000
+GUESSES_WEIGHT = 250  # in examples, so that guesses matter less as the strokes grow
+WAVES, WAVE_SCALE = 64, 3.5
 
 
 @dataclass(frozen=True)
 class Examples:
     levels: list[Floats]  # each (examples, channels)
-    classes: Classes  # (examples,)
+    classes: Classes  # (examples,), NODATA for unpainted ground
 
     @classmethod
     def of(cls, features: Features, painted: Classes) -> Self:
-        """An even spread of each class's painted pixels, about one to a cell."""
-        flat = np.where(features.valid, painted, NODATA).ravel()
+        """A spread of each class's painted pixels, about one to a cell, and of the unpainted ones."""
+        flat, valid = painted.ravel(), features.valid.ravel()
         random, chosen = np.random.default_rng(0), [np.empty(0, np.intp)]
-        for index in np.unique(flat[flat != NODATA]):
-            where = np.flatnonzero(flat == index)
+        present = np.unique(flat[valid])
+        for index in present if (present != NODATA).any() else ():
+            where = np.flatnonzero((flat == index) & valid)
             count = min(-(-len(where) // STRIDE_PX**2), EXAMPLES_PER_CLASS)
             chosen.append(random.choice(where, count, replace=False))
         places = np.concatenate(chosen)
         return cls(features.at(*np.divmod(places, painted.shape[1])), flat[places])
 
 
+def with_waves(levels: Sequence[Floats]) -> list[Floats]:
+    """Adds random Fourier features of the appearance, with which a linear model can tell a colour
+    from those on both sides of it. They are quicker to make again than to keep."""
+    appearance, *others = levels
+    directions = np.random.default_rng(0).normal(size=(appearance.shape[-1], WAVES)) / WAVE_SCALE
+    phases = appearance @ directions.astype(np.float32)
+    return [appearance, np.concatenate([np.cos(phases), np.sin(phases)], axis=-1), *others]
+
+
+def ridge(inputs: Floats, targets: Floats, importance: Floats) -> tuple[Floats, Floats]:
+    """Weights and bias."""
+    centre, mean = (importance @ values / importance.sum() for values in (inputs, targets))
+    root = np.sqrt(importance)[:, None]
+    inputs, targets = (inputs - centre) * root, (targets - mean) * root
+    gram = inputs.T @ inputs + PENALTY * np.eye(inputs.shape[1])
+    weights = np.linalg.solve(gram, inputs.T @ targets).astype(np.float32)
+    return weights, mean - centre @ weights
+
+
+def _gain(level: Floats, weight: float) -> Floats:
+    """The floor keeps a channel that happens not to vary in a few strokes from taking over."""
+    variance = level.var(axis=0)
+    return weight / np.sqrt((variance + 0.05 * (variance.mean() + 1)) * len(variance))
+
+
+def _surer_half(scores: Floats) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
+    """Which rows are among the surer half of their class, and every row's class."""
+    guessed, ranked = scores.argmax(axis=1), np.sort(scores, axis=1)
+    lead, sure = ranked[:, -1] - ranked[:, -2], np.zeros(len(scores), bool)
+    for index in np.unique(guessed):
+        own = guessed == index
+        sure[own] = lead[own] >= np.median(lead[own])
+    return sure, guessed
+
+
 @dataclass(frozen=True)
 class Classifier:
     ids: Classes  # the classes that it has examples of
-    weights: list[Floats]  # for each level, (channels, ids)
+    weights: list[Floats]  # for each level of `with_waves`, (channels, ids)
     bias: Floats
 
     @classmethod
     def fit(cls, examples: Sequence[Examples]) -> Self | None:
-        """Every class counts the same, however much of it is painted. None without two classes."""
+        """None without two classes.
+
+        A first fit counts every class the same, however much of it is painted. A second adds the
+        first's surer guesses at unpainted ground, which say how common and how varied each class is.
+        """
         examples = [one for one in examples if len(one.classes)]
         labels = np.concatenate([np.empty(0, np.uint8), *(one.classes for one in examples)])
-        ids, own, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        painted = labels != NODATA
+        ids, own, counts = np.unique(labels[painted], return_inverse=True, return_counts=True)
         if len(ids) < 2:
             return None
-        levels = [
-            np.concatenate(parts) for parts in zip(*(e.levels for e in examples), strict=True)
-        ]
-        # The floor keeps a channel that happens not to vary in a few strokes from taking over.
-        gains = np.concatenate(
-            [
-                weight
-                / np.sqrt(
-                    (level.var(axis=0) + 0.05 * (level.var(axis=0).mean() + 1)) * level.shape[1]
-                )
-                for level, weight in zip(levels, LEVEL_WEIGHTS, strict=False)
-            ]
-        )
-        importance = (len(own) / len(ids) / counts[own]).astype(np.float32)
-        inputs = np.hstack(levels) * gains
-        centre = importance @ inputs / len(own)
-        root = np.sqrt(importance)[:, None]
-        inputs, targets = (inputs - centre) * root, (np.eye(len(ids))[own] - 1 / len(ids)) * root
-        gram = inputs.T @ inputs + PENALTY * np.eye(len(gains))
-        solved = np.linalg.solve(gram, inputs.T @ targets.astype(np.float32)).astype(np.float32)
+        parts = zip(*(one.levels for one in examples), strict=True)
+        levels = with_waves([np.concatenate(level) for level in parts])
+        gains = np.concatenate([*map(_gain, (level[painted] for level in levels), LEVEL_WEIGHTS)])
+        everything, one_hot = np.hstack(levels) * gains, np.eye(len(ids), dtype=np.float32)
+        inputs, importance = everything[painted], (len(own) / len(ids) / counts[own]).astype("f4")
+        weights, bias = ridge(inputs, one_hot[own], importance)
+        if len(others := everything[~painted]):
+            others = others[:: -(-len(others) // MAX_GUESSES)]
+            sure, guessed = _surer_half(others @ weights + bias)
+            each = min(len(own), GUESSES_WEIGHT) / sure.sum()
+            weights, bias = ridge(
+                np.vstack([inputs, others[sure]]),
+                one_hot[np.concatenate([own, guessed[sure]])],
+                np.concatenate([importance, np.full(sure.sum(), each, np.float32)]),
+            )
         ends = np.cumsum([level.shape[1] for level in levels])[:-1]
-        return cls(ids, np.split(solved * gains[:, None], ends), -centre @ solved)
+        return cls(ids, np.split(weights * gains[:, None], ends), bias)
 
     def scores(self, features: Features) -> Floats:
         """(H, W, ids). Being linear, it scores each level at that level's own size."""
         size = features.levels[0].shape[:2]
         cells = self.bias + sum(
             cv2.resize(level @ weights, size)
-            for level, weights in zip(features.levels, self.weights, strict=True)
+            for level, weights in zip(with_waves(features.levels), self.weights, strict=True)
         )
         height, width = features.valid.shape
         return cv2.resize(cells, (SIDE_PX, SIDE_PX))[MARGIN_PX:, MARGIN_PX:][:height, :width]
