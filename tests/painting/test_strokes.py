@@ -6,7 +6,8 @@ from shapely import box
 
 from greenup import InputError
 from greenup.core.legend import MINE, NODATA
-from greenup.labels.features import read_features, write_layer
+from greenup.labels.features import read_features
+from greenup.labels.geopackage import write_layer
 from greenup.labels.labelset import find_labelled
 from greenup.labels.sample import IGNORE
 from greenup.painting.strokes import outline

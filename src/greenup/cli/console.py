@@ -1,6 +1,5 @@
 """Progress and messages on stderr, results on stdout. Users' text is never read as markup."""
 
-import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -27,10 +26,6 @@ def format_table(
         return "  ".join(padded).rstrip()
 
     return "\n".join(map(line, (header, *rows)))
-
-
-def is_first_process() -> bool:
-    return not int(os.environ.get("RANK", 0))
 
 
 class Terminal(Progress):

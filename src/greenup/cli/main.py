@@ -8,6 +8,7 @@ import typer
 
 import greenup
 from greenup.cli import inspection, maps, models, studio, surveys
+from greenup.core.errors import cause
 
 COMMANDS = (
     surveys.demo,
@@ -68,4 +69,8 @@ def main(words: list[str] | None = None) -> None:
         app(spread_recipes(sys.argv[1:] if words is None else words), prog_name="greenup")
     except greenup.InputError as error:
         print("Error:", *str(error).splitlines(), file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:  # such as an input that is locked, or on a drive that has gone
+        file = error.filename or "A file"
+        print(f"Error: {file} cannot be used: {cause(error)}. Check its access.", file=sys.stderr)
         sys.exit(2)

@@ -8,7 +8,8 @@ from typer import Argument, Option
 
 import greenup
 from greenup.cli import options as shared
-from greenup.cli.console import TERMINAL, format_table, is_first_process
+from greenup.cli.console import TERMINAL, format_table
+from greenup.core.progress import is_first_process
 
 if TYPE_CHECKING:
     from greenup.jobs.evaluate import Result

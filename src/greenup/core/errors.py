@@ -1,4 +1,4 @@
-"""The one error that users are meant to see."""
+"""The errors that users are meant to see."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -10,6 +10,15 @@ class InputError(Exception):
 
 class OutputError(InputError):
     """An output that the system would not write. Work done so far is still good."""
+
+
+class DownloadError(InputError):
+    """Weights that the hub did not serve."""
+
+    def __init__(self, fault: str) -> None:
+        fix = "Give a local copy with --weights PATH, or start from scratch with --weights none."
+        super().__init__(f"{fault} {fix}")
+        self.fault = fault
 
 
 def choices(given: str, known: Iterable[str]) -> str:

@@ -16,5 +16,5 @@ def require_extra(extra: str, purpose: str) -> None:
     if not all(find_spec(module) for module in MODULES[extra]):
         raise InputError(
             f"{purpose} needs greenup's '{extra}' extra. "
-            f'Install it from greenup\'s folder with: pip install ".[{extra}]"'
+            f'Install it with: pip install "greenup[{extra}]"'
         )

@@ -1,12 +1,13 @@
 """Outputs appear whole or not at all, never replace an input, and replace results on request."""
 
+import errno
 import hashlib
 import os
 import shutil
-import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain, count
 from pathlib import Path
 from uuid import uuid4
 
@@ -15,10 +16,14 @@ from filelock import FileLock, Timeout
 from greenup.core.errors import InputError, OutputError, cause
 
 LOCK, SCRATCH = ".greenup.lock", ".greenup-"
+OTHER_FIXES = "Check for free space and for a program that holds it, or choose another --out."
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], overwrite: bool) -> None:
-    """Refuse, before any slow work, outputs that cannot or must not be written."""
+    """Refuse, before any slow work, outputs that cannot or must not be written.
+
+    It also clears their folders of what a killed run left there.
+    """
     protected = {_identity(path) for path in inputs if path.exists()}
     folders = set()
     for path in outputs:
@@ -32,8 +37,11 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], overwrite: bo
                     raise InputError(f"{path} already exists. Add --overwrite, or change --out.")
             folder = next(parent for parent in path.absolute().parents if parent.exists())
             if folder not in folders:
-                tempfile.TemporaryFile(dir=folder).close()
                 folders.add(folder)
+                _sweep(folder)
+                # A trial. tempfile's would never end in a read-only folder on Windows.
+                with scratch_in(folder):
+                    pass
 
 
 def _identity(path: Path) -> tuple[int, int]:
@@ -49,7 +57,7 @@ def writing(path: Path) -> Iterator[None]:
     except OSError as error:
         raise OutputError(
             f"{path} cannot be written: {cause(error)}. "
-            "Free some disk space, close any program that holds it, or choose another --out."
+            + ("Free some disk space." if error.errno == errno.ENOSPC else OTHER_FIXES)
         ) from None
 
 
@@ -57,7 +65,8 @@ def writing(path: Path) -> Iterator[None]:
 def making(folder: Path) -> Iterator[None]:
     """Make a folder, and take it away again if nothing is left in it."""
     new_folders = [path for path in (folder, *folder.parents) if not path.exists()]
-    folder.mkdir(parents=True, exist_ok=True)
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
     try:
         yield
     finally:
@@ -67,25 +76,49 @@ def making(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def exclusive(folder: Path, what: Path | None = None) -> Iterator[None]:
-    """Hold a folder against other runs. The system lets go of it if this one is killed."""
-    lock = FileLock(folder / LOCK)
-    with writing(what or folder), making(folder):
+def _locked(file: Path) -> Iterator[None]:
+    """Raises Timeout if another run holds it. The system lets go if this one is killed."""
+    with FileLock(file, blocking=False):
         try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            raise InputError(
-                f"{what or folder} is being written by another greenup. Wait for it, "
-                "or choose another --out."
-            ) from None
-        try:
-            for stale in folder.glob(f"{SCRATCH}*"):  # left by a run that was killed
-                shutil.rmtree(stale, ignore_errors=True)
             yield
         finally:
             with suppress(OSError):  # Windows removes it on release, and refuses to before
-                (folder / LOCK).unlink()
-            lock.release()
+                file.unlink()
+
+
+@contextmanager
+def exclusive(folder: Path, what: Path | None = None) -> Iterator[None]:
+    """Hold a folder against other runs."""
+    with ExitStack() as held:
+        with writing(what or folder):
+            held.enter_context(making(folder))
+            try:
+                held.enter_context(_locked(folder / LOCK))
+            except Timeout:
+                raise InputError(
+                    f"{what or folder} is being written by another greenup. Wait for it, "
+                    "or choose another --out."
+                ) from None
+        _sweep(folder)
+        yield
+
+
+@contextmanager
+def scratch_in(folder: Path) -> Iterator[Path]:
+    """A hidden folder that is removed afterwards, by a later run if this one is killed."""
+    scratch = folder / f"{SCRATCH}{uuid4().hex}"
+    with _locked(scratch.with_suffix(".lock")):
+        scratch.mkdir()  # tempfile's would be private, and on Windows so would all that left it
+        try:
+            yield scratch
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _sweep(folder: Path) -> None:
+    for lock in folder.glob(f"{SCRATCH}*.lock"):
+        with suppress(OSError), _locked(lock):  # a Timeout is an OSError
+            shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
 
 
 @contextmanager
@@ -95,10 +128,7 @@ def staged(folder: Path, last: str = "") -> Iterator[Path]:
     The file named `last` marks the set as whole: it is taken away first and put back last.
     Files in `folder` with other names stay as they are.
     """
-    scratch = folder / f"{SCRATCH}{uuid4().hex}"
-    with writing(folder / last), making(folder), ExitStack() as clean_up:
-        scratch.mkdir()  # tempfile's would be private, and on Windows so would all that left it
-        clean_up.callback(shutil.rmtree, scratch, ignore_errors=True)
+    with writing(folder / last), making(folder), scratch_in(folder) as scratch:
         yield scratch
         files = [path for path in scratch.rglob("*") if path.is_file()]
         if last and len(files) > 1:
@@ -149,3 +179,9 @@ def relative(path: Path, folder: Path) -> str:
         return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
     except ValueError:  # another Windows drive
         return path.absolute().as_posix()
+
+
+def unused_name(stem: str, suffix: str, taken: Container[str]) -> str:
+    """`taken` holds names in lower case, since Windows and macOS do not tell case apart."""
+    numbered = (f"{stem}-{number}{suffix}" for number in count(2))
+    return next(name for name in chain([stem + suffix], numbered) if name.casefold() not in taken)

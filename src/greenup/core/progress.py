@@ -1,5 +1,6 @@
 """How long work tells its caller what is happening."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -21,3 +22,8 @@ class Progress:
 
 
 SILENT = Progress()
+
+
+def is_first_process() -> bool:
+    """Of several that Accelerate started, only the first speaks and writes."""
+    return not int(os.environ.get("RANK", 0))

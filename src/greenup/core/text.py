@@ -12,6 +12,7 @@ from greenup.core.errors import InputError, cause
 
 SETTINGS_LIMIT_BYTES = 4 * 2**20
 JSON_LIMIT_BYTES = 2**30
+FORMAT_KEY = "GREENUP_FORMAT_VERSION"  # in the metadata of rasters and GeoPackages
 # After any byte-order mark. Labelling tools write UTF-8, or GBK on an old Chinese Windows.
 # Editors and spreadsheets also write Western text, which only GBK's strict core tells apart.
 EXPORTED = ("utf-8", "gb18030")

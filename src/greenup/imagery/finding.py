@@ -10,6 +10,8 @@ from pathlib import Path
 from greenup.core.dates import AmbiguousDateError, find_date
 from greenup.core.errors import InputError
 from greenup.core.progress import SILENT, Progress
+from greenup.core.text import FORMAT_KEY
+from greenup.imagery import photo
 from greenup.imagery.bands import NotColourError
 from greenup.imagery.folders import band_files, blocks
 from greenup.imagery.sources import Source
@@ -65,6 +67,19 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
 
 
+def without_results(files: Sequence[Path]) -> list[Path]:
+    """Less the overlays and maps that an earlier run left among the photos and videos."""
+    present, results = set(files), set()
+    for overlay in (file for file in files if file.stem.endswith(OVERLAY_ENDING)):
+        beside = overlay.with_name(f"{overlay.stem.removesuffix(OVERLAY_ENDING)}.png")
+        if is_video(overlay):
+            results.add(overlay)
+        elif beside in present:
+            with photo.opened(beside) as image:
+                results |= {overlay, beside} if FORMAT_KEY in image.info else set()
+    return [file for file in files if file not in results]
+
+
 def checked_source(path: Path, bands: Sequence[int] = ()) -> Source:
     """A source whose header has been read, so that a bad file stops the work before it starts."""
     source = Source(path, tuple(bands))
@@ -98,13 +113,9 @@ def imagery_among(
 ) -> tuple[list[Source], list[tuple[Path, str]]]:
     """The images, with one orthomosaic's many files joined; and the files skipped, with why."""
     by_folder, sources, skipped = defaultdict(list), [], []
-    images = list(filter(is_image, files))
-    drawn_on = {
-        f.resolve()
-        for vrt in images
-        if vrt.suffix.lower() == ".vrt"
-        for f in Source(vrt).files()[1:]
-    }
+    images = without_results(list(filter(is_image, files)))
+    vrts = [Source(path) for path in images if path.suffix.lower() == ".vrt"]
+    drawn_on = {file.resolve() for vrt in vrts for file in vrt.files()[1:]}
     for path in images:
         if THERMAL.fullmatch(path.stem):
             skipped.append((path, "it is a thermal image in false colours"))
@@ -119,10 +130,8 @@ def imagery_among(
                 single.append(path)
         if stack := (None if colour else band_files(folder, single)):
             colour, single = [stack], [path for path in single if path not in stack.files()]
-        elif len({_date_of(path.path) for path in colour}) == 1 and (
-            joined := blocks(folder, colour)
-        ):
-            colour = [joined]
+        elif len({_date_of(source.path) for source in colour}) == 1:
+            colour = [joined] if (joined := blocks(folder, colour)) else colour
         sources += colour
         skipped += [(path, "it is not a colour image") for path in single]
     return sources, skipped

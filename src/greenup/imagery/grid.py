@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from rasterio import warp
 from rasterio.crs import CRS
 
+from greenup.core.errors import InputError
+
 
 @dataclass(frozen=True)
 class Window:
@@ -172,6 +174,11 @@ class Grid:
         if max(abs(down - 1), abs(across - 1)) <= 0.01:
             return self
         return self.resized(max(round(self.height * down), 1), max(round(self.width * across), 1))
+
+
+def require_resolution(resolution_m: float | None) -> None:
+    if resolution_m is not None and not 0 < resolution_m < 10_000:
+        raise InputError(f"--resolution {resolution_m} is not a size. Give metres, like 0.05.")
 
 
 def describe_crs(crs: CRS | None) -> str:

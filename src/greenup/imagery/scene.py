@@ -31,14 +31,15 @@ class Pixels:
         )
 
     @classmethod
-    def join(cls, parts: Sequence["Pixels"], axis: int = 0) -> "Pixels":
+    def join(cls, parts: Sequence["Pixels"]) -> "Pixels":
+        """One above the other."""
         if len(parts) == 1:
             return parts[0]
         nir = [part.nir for part in parts if part.nir is not None]
         return cls(
-            np.concatenate([part.rgb for part in parts], axis),
-            np.concatenate([part.valid for part in parts], axis),
-            np.concatenate(nir, axis) if nir else None,
+            np.concatenate([part.rgb for part in parts]),
+            np.concatenate([part.valid for part in parts]),
+            np.concatenate(nir) if nir else None,
         )
 
     def filled(self) -> Rgb:
@@ -90,29 +91,33 @@ class Picture(Scene):
 
 
 class Rolling(Scene):
-    """For reading down a scene in overlapping bands: each row is decoded once, then dropped."""
+    """For reading down a scene in overlapping bands: each row is decoded once, then dropped.
 
-    def __init__(self, scene: Scene) -> None:
+    With a `span`, all its columns are decoded together, whichever of them are asked for.
+    """
+
+    def __init__(self, scene: Scene, span: Window | None = None) -> None:
         self.scene, self.path, self.grid = scene, scene.path, scene.grid
+        self._span = span
         self._held: list[tuple[Window, Pixels]] = []
 
     def read(self, window: Window) -> Pixels:
+        columns = (self._span or window).ranges[1]
         self._held = [
             (held, pixels)
             for held, pixels in self._held
-            if held.bottom > window.top and held.ranges[1] == window.ranges[1]
+            if held.bottom > window.top and held.ranges[1] == columns
         ]
         if self._held and self._held[0][0].top > window.top:
             self._held = []
         step = self.scene.block_rows
         top = self._held[-1][0].bottom if self._held else window.top // step * step
         if top < window.bottom:
-            bottom = min(-(-window.bottom // step) * step, self.grid.height)
-            fresh = Window(top, bottom, window.left, window.right)
+            fresh = Window(top, min(-(-window.bottom // step) * step, self.grid.height), *columns)
             self._held.append((fresh, self.scene.read(fresh)))
         return Pixels.join(
             [
-                pixels[window.rows(held.top, held.bottom).within(held)]
+                pixels[window.shared(held).within(held)]
                 for held, pixels in self._held
                 if held.top < window.bottom
             ]

@@ -13,7 +13,7 @@ from greenup.core.card import CARD, SPLIT, Model
 from greenup.core.errors import InputError
 from greenup.core.extras import require_extra
 from greenup.core.legend import Legend
-from greenup.core.outputs import check_outputs, staged
+from greenup.core.outputs import check_outputs, exclusive, staged
 from greenup.core.progress import SILENT, Progress
 from greenup.imagery.finding import Paths
 from greenup.jobs.evaluate import evaluate, score_pieces
@@ -68,46 +68,60 @@ def compare(
     out, device = Path(out), choose_device(device)
     if seeds < 1 or not recipes:
         raise InputError("There is nothing to compare. Give a --recipe, and --seeds of 1 or more.")
-    check_outputs([out / name for name in (*FILES, SPLIT)], [], overwrite)
     plans = _plans(recipes, networks, encoder, weights)
-    if test:
-        find_labelled(test, bands)
     first = next(iter(plans.values())).changed({"validation": {"split": split} if split else {}})
-    dataset = read_dataset(data, val, legend, bands, None, first, progress)
-    if steps is None:
-        clock = Clock(first.schedule, Sampler(dataset, first.data, 0).steps_per_epoch)
-        steps = DEFAULT_STEPS if clock.is_timed else clock.steps
-    costs = {name: cost_of(recipe.network, len(dataset.legend)) for name, recipe in plans.items()}
+    with exclusive(out):
+        check_outputs([out / name for name in (*FILES, SPLIT)], [], overwrite)
+        if test:
+            find_labelled(test, bands)
+        dataset = read_dataset(data, val, legend, bands, None, first, progress)
+        steps = _usual_steps(first, dataset) if steps is None else steps
+        costs = {name: cost_of(one.network, len(dataset.legend)) for name, one in plans.items()}
 
-    rows = []
-    for name, recipe in plans.items():
-        recipe = recipe.changed({"schedule": {"steps": steps}}, "The command")
-        folders = [out / _folder_name(name) / f"seed-{seed}" for seed in range(seeds)]
-        dataset, results = dataset.seen_by(recipe), []
-        for seed, folder in enumerate(folders):
-            progress.say(f"{name}, seed {seed}:")
-            _train_once(dataset, recipe, folder, seed, device, overwrite, progress)
-            if test:
-                scored = evaluate(
-                    folder, test, legend=dataset.legend, bands=bands, exact=True, device=device
-                )
-            else:
-                scored = score_pieces(folder, dataset.validation, device)
-            results.append(scored.main.to_dict())
-        scores = {score: [result[score] for result in results] for score in SCORES}
-        speed = ms_per_tile(Model.open(folders[0]))
-        rows.append(Row(name, **vars(costs[name]), ms_per_tile=speed, scores=scores))
+        rows = []
+        for name, recipe in plans.items():
+            recipe = recipe.changed({"schedule": {"steps": steps}}, "The command")
+            folders = [out / _folder_name(name) / f"seed-{seed}" for seed in range(seeds)]
+            dataset, results = dataset.seen_by(recipe), []
+            for seed, folder in enumerate(folders):
+                progress.say(f"{name}, seed {seed}:")
+                _train_once(dataset, recipe, folder, seed, device, overwrite, progress)
+                results.append(_score(folder, dataset, test, bands, device))
+            scores = {score: [result[score] for result in results] for score in SCORES}
+            speed = ms_per_tile(Model.open(folders[0]))
+            rows.append(Row(name, **vars(costs[name]), ms_per_tile=speed, scores=scores))
 
-    scored_on = "test images" if test else "validation images, which also chose the weights"
-    caption = (
-        f"Scores are percentages on {results[0]['images']} {scored_on}: mean ± standard deviation "
+        caption = _caption(results[0]["images"], bool(test), seeds, steps)
+        with staged(out) as scratch:
+            write_tables(scratch, rows, caption)
+            (scratch / SPLIT).write_text(dataset.record().model_dump_json(indent=1), "utf-8")
+    return Comparison(out, rows, caption)
+
+
+def _usual_steps(recipe: Recipe, dataset: Dataset) -> int:
+    clock = Clock(recipe.schedule, Sampler(dataset, recipe.data, 0).steps_per_epoch)
+    return DEFAULT_STEPS if clock.is_timed else clock.steps
+
+
+def _score(
+    model: Path, dataset: Dataset, test: Paths | None, bands: Sequence[int], device: str
+) -> dict[str, Any]:
+    if test:
+        scored = evaluate(
+            model, test, legend=dataset.legend, bands=bands, exact=True, device=device
+        )
+    else:
+        scored = score_pieces(model, dataset.validation, device)
+    return scored.main.to_dict()
+
+
+def _caption(images: int, is_test: bool, seeds: int, steps: int) -> str:
+    scored_on = "test images" if is_test else "validation images, which also chose the weights"
+    return (
+        f"Scores are percentages on {images} {scored_on}: mean ± standard deviation "
         f"over {seeds} seed{'s' * (seeds > 1)} of {steps} steps each. mPA is mean precision. "
         f"GMAC and speed are for one {TIMED_TILE_PX} px tile, speed in float32 on this CPU."
     )
-    with staged(out) as scratch:
-        write_tables(scratch, rows, caption)
-        (scratch / SPLIT).write_text(dataset.record().model_dump_json(indent=1), encoding="utf-8")
-    return Comparison(out, rows, caption)
 
 
 def _plans(

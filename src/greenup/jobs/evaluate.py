@@ -21,7 +21,7 @@ from greenup.core.threads import in_threads
 from greenup.imagery.finding import Paths, report_skipped
 from greenup.imagery.gdal import gdal_settings
 from greenup.imagery.grid import Grid
-from greenup.labels.labelset import LabelSet, find_labelled, require_not_binary
+from greenup.labels.labelset import LabelSet, find_labelled, nothing_labelled, require_not_binary
 from greenup.mapping.mapper import map_grid
 from greenup.mapping.models import MapSettings, open_mapper
 from greenup.training.others_masks import OthersMasks
@@ -225,10 +225,7 @@ def _tally(
     samples = [piece.sample for piece in pieces]
     require_not_binary(samples, values, legend)
     if not (unseen.images or trained.images):
-        raise InputError(
-            f"{samples[0].labels.path} and the rest hold no labelled pixel on ground with data. "
-            "Check the legend's `ignore` colours, and that the labels lie on the imagery."
-        )
+        raise nothing_labelled(samples[0])
     validation = {s.source.path for s in samples if s.source.checksum in chose_weights}
     return Evaluation(unseen.result(), trained.result(), len(validation & unseen.images), crop_px)
 

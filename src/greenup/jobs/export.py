@@ -8,6 +8,7 @@ from greenup.core.errors import InputError, cause
 from greenup.core.extras import require_extra
 from greenup.core.outputs import check_outputs, staged_file
 from greenup.core.progress import SILENT, Progress
+from greenup.imagery.grid import require_resolution
 
 IR_VERSION = 8  # Deepness pins an old ONNX Runtime
 # GeoDeep only ever shrinks imagery to a model's resolution, so this leaves it as it is.
@@ -29,8 +30,7 @@ def export(
 
     opened, out = Model.open(model), Path(out)
     card = opened.card
-    if resolution is not None and not 0 < resolution < 1000:
-        raise InputError(f"--resolution {resolution} is not a size. Give metres, like 0.05.")
+    require_resolution(resolution)
     check_outputs([out], [opened.file(ONNX)], overwrite)
     try:
         network = onnx.load_from_string(opened.file(ONNX).read_bytes())

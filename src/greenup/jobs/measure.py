@@ -6,12 +6,13 @@ from pathlib import Path
 
 from greenup.core.errors import InputError
 from greenup.core.legend import Legend
-from greenup.core.outputs import check_outputs, staged
+from greenup.core.outputs import check_outputs, exclusive, staged, writing
 from greenup.core.progress import SILENT, Progress
 from greenup.core.text import validate
 from greenup.imagery.finding import OVERLAY_ENDING, Paths, existing, files_under, is_image
 from greenup.imagery.gdal import gdal_settings
 from greenup.mapping import photos
+from greenup.mapping.mapfile import DATE_TAG, read_tags
 from greenup.measuring import tables
 from greenup.measuring.change import change_file, pairs_of
 from greenup.measuring.classmap import ClassMap, open_series
@@ -74,8 +75,10 @@ def measure(
         points,
     )
     changes = [change_file(series[i].date, series[j].date) for i, j in pairs_of(len(series))]
-    check_outputs([out / file for file in (*RESULTS, *changes)], [*paths, *terms.files], overwrite)
-    return measure_series(series, terms, site, out, progress)
+    with exclusive(out):
+        outputs = [out / file for file in (*RESULTS, *changes)]
+        check_outputs(outputs, [*paths, *terms.files], overwrite)
+        return measure_series(series, terms, site, out, progress)
 
 
 def measure_series(
@@ -84,19 +87,27 @@ def measure_series(
     with gdal_settings(), staged(out, REPORT) as scratch:
         findings = find(series, terms, scratch, progress, restated=bool(site.restated))
         tables.write_tables(scratch, findings)
-        if shots := {
-            one.date: photo for one in series if (photo := photos.Photo.from_tags(one.tags))
-        }:
+        shots = {one.date: photo for one in series if (photo := photos.Photo.from_tags(one.tags))}
+        if shots:
             photos.write_photo_table(scratch, shots)
         for caution in write_report(scratch / REPORT, findings, site):
             progress.say(caution)
+        earlier = [*(out / name for name in RESULTS), *_change_maps(out, series)]
+        outdated = [path for path in earlier if not (scratch / path.relative_to(out)).exists()]
+    with writing(out):
+        for path in outdated:  # such as the first-to-last map from before the newest flight
+            path.unlink(missing_ok=True)
+            Path(f"{path}.aux.xml").unlink(missing_ok=True)
     maps = {one.date: one.path for one in series}
-    return Measured(
-        out,
-        out / REPORT,
-        maps,
-        tables.area_rows(findings),
-        tables.change_rows(findings),
-        findings.verdicts,
-        findings,
-    )
+    areas, change = tables.area_rows(findings), tables.change_rows(findings)
+    return Measured(out, out / REPORT, maps, areas, change, findings.verdicts, findings)
+
+
+def _change_maps(folder: Path, series: Sequence[ClassMap]) -> list[Path]:
+    """Those that an earlier run wrote, less any that is now an input."""
+    inputs = {one.path.resolve() for one in series}
+    return [
+        path
+        for path in folder.glob("change/*_to_*.tif")
+        if " to " in read_tags(path).get(DATE_TAG, "") and path.resolve() not in inputs
+    ]

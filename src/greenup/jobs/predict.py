@@ -9,7 +9,7 @@ from greenup.core.dates import AmbiguousDateError, date_in_path
 from greenup.core.errors import InputError
 from greenup.core.extras import require_extra
 from greenup.core.legend import Legend
-from greenup.core.outputs import check_outputs, distinct_names, making, staged, writing
+from greenup.core.outputs import check_outputs, distinct_names, making, staged
 from greenup.core.progress import SILENT, Progress
 from greenup.imagery.finding import (
     OVERLAY_ENDING,
@@ -19,15 +19,17 @@ from greenup.imagery.finding import (
     find_imagery,
     is_image,
     is_video,
+    without_results,
 )
 from greenup.imagery.sources import Source
 from greenup.mapping import photos
 from greenup.mapping.mapfile import DATE_TAG, JOB_TAG, SOURCE_TAG, map_suffix, read_tags
 from greenup.mapping.mapper import Mapper
-from greenup.mapping.models import MapSettings, describe_model, open_mapper
+from greenup.mapping.models import MapSettings, ModelFacts, open_mapper
 from greenup.mapping.rasters import MapJob, map_raster
 
 FILE_SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".mp4")
+VIDEO_ENDING = f"{OVERLAY_ENDING}.mp4"
 
 
 @dataclass(frozen=True)
@@ -56,62 +58,51 @@ def predict(
 ) -> list[Mapped]:
     """Write one map per input. `out` is a folder, or a file name for a single input."""
     out, settings = Path(out), MapSettings(model, tile, overlap, resolution, device, exact)
-    _, legend = describe_model(model)
+    legend = ModelFacts.of(model).legend
     sources, videos = _find(inputs, bands, height, out, progress)
     paths = [*(source.path for source in sources), *videos]
-    endings = [
-        *(map_suffix(source.grid) for source in sources),
-        *[f"{OVERLAY_ENDING}.mp4"] * len(videos),
-    ]
+    endings = [map_suffix(source.grid) for source in sources] + [VIDEO_ENDING] * len(videos)
     is_folder = out.is_dir() or out.suffix.lower() not in FILE_SUFFIXES
     outputs = _outputs(paths, endings, out, is_folder)
-    jobs = [
-        MapJob(source, path, _date_tag(source))
-        for source, path in zip(sources, outputs, strict=False)
-    ]
-    films = {
-        video: (path, _frames_table(path))
-        for video, path in zip(videos, outputs[len(jobs) :], strict=True)
-    }
+    jobs = [MapJob(one, path, _date_tag(one)) for one, path in zip(sources, outputs, strict=False)]
+    films = dict(zip(videos, outputs[len(jobs) :], strict=True))
 
     mapper = open_mapper(settings) if jobs else None
     # A run that was cut short goes on with the maps that it had not made.
-    todo = [job for job in jobs if overwrite or not (mapper and is_made(job, mapper))]
+    todo = [job for job in jobs if overwrite or not (mapper and _is_made(job, mapper))]
     todo = todo if todo or films else jobs
-    written = [*(job.out for job in todo), *(path for pair in films.values() for path in pair)]
-    written += [photos.overlay_path(job.out) for job in todo if is_photo_job(job)]
-    check_outputs(
-        written, [*videos, *(file for source in sources for file in source.files())], overwrite
-    )
-    tabled = is_folder and any(map(is_photo_job, jobs))
+    written = [
+        *(job.out for job in todo),
+        *(photos.overlay_path(job.out) for job in todo if _is_photo_job(job)),
+        *films.values(),
+        *map(_frames_table, films.values()),
+    ]
+    check_outputs(written, [*videos, *(file for one in sources for file in one.files())], overwrite)
+    tabled = is_folder and any(map(_is_photo_job, jobs))
     if tabled and not _is_photo_table(out / photos.TABLE):
         check_outputs([out / photos.TABLE, out / photos.FOOTPRINTS], [], overwrite)
     if len(todo) < len(jobs):
         progress.say(f"Keeping {len(jobs) - len(todo)} maps that are already made.")
 
     if mapper:
-        with writing(out), making(out if is_folder else out.parent):
+        with making(out if is_folder else out.parent):
             make_maps(todo, settings, mapper, scheduler, progress)
     if tabled:
         _tabulate_photos(out)
-    for video, (path, table) in films.items():
+    for video, path in films.items():
         from greenup.mapping.video import map_video
 
-        map_video(video, path, table, settings, every, progress)
+        map_video(video, path, _frames_table(path), settings, every, progress)
     return [Mapped(source, path, legend) for source, path in zip(paths, outputs, strict=True)]
 
 
 def _find(
     inputs: Paths, bands: Sequence[int], height_m: float | None, out: Path, progress: Progress
 ) -> tuple[list[Source], list[Path]]:
-    stills, videos = [], []
+    stills, videos = [], list[Path]()
     for given in existing(inputs):
-        files = list(files_under(given, out)) if given.is_dir() else [given]
-        videos += (
-            [file for file in files if is_video(file) and not file.stem.endswith(OVERLAY_ENDING)]
-            if given.is_dir()
-            else list(filter(is_video, files))
-        )
+        files = without_results(list(files_under(given, out))) if given.is_dir() else [given]
+        videos += filter(is_video, files)
         if any(map(is_image, files)) or not any(map(is_video, files)):
             stills.append(given)
     if videos:
@@ -156,11 +147,11 @@ def _date_tag(source: Source) -> dict[str, str]:
     return {}
 
 
-def is_photo_job(job: MapJob) -> bool:
+def _is_photo_job(job: MapJob) -> bool:
     return job.out.suffix.lower() == ".png"
 
 
-def is_made(job: MapJob, mapper: Mapper) -> bool:
+def _is_made(job: MapJob, mapper: Mapper) -> bool:
     return read_tags(job.out).get(JOB_TAG) == job.identity(mapper)
 
 
@@ -173,7 +164,7 @@ def make_maps(
 ) -> None:
     for job in jobs:  # refuse an impossible resolution before any slow work
         mapper.grid(job.source.grid, job.source.path)
-    rasters = [job for job in jobs if not is_photo_job(job)]
+    rasters = [job for job in jobs if not _is_photo_job(job)]
     if scheduler and rasters:
         require_extra("cluster", "--scheduler")
         from greenup.mapping.cluster import map_on_cluster
@@ -182,7 +173,7 @@ def make_maps(
     else:
         for job in rasters:
             map_raster(job, mapper, progress)
-    photos.map_photos(list(filter(is_photo_job, jobs)), mapper, progress)
+    photos.map_photos(list(filter(_is_photo_job, jobs)), mapper, progress)
 
 
 def _is_photo_table(path: Path) -> bool:

@@ -1,8 +1,8 @@
 """`greenup train`."""
 
 import hashlib
-import os
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,8 @@ from greenup.core.card import CARD, INT8, ONNX, SPLIT, WEIGHTS, Card
 from greenup.core.errors import InputError
 from greenup.core.extras import require_extra
 from greenup.core.legend import Legend
-from greenup.core.outputs import check_outputs, staged
-from greenup.core.progress import SILENT, Progress
+from greenup.core.outputs import check_outputs, exclusive, staged
+from greenup.core.progress import SILENT, Progress, is_first_process
 from greenup.core.tables import write_csv
 from greenup.imagery.finding import Paths, report_skipped
 from greenup.labels.labelset import find_labelled
@@ -69,16 +69,21 @@ def train(
     chosen = chosen.changed(
         {"validation": _given(split=split), "data": _given(resolution_m=resolution)}, "The command"
     )
-    if int(os.environ.get("RANK", 0)):  # of several processes, only the first speaks
+    device = choose_device(device)
+    if not is_first_process():
         progress = SILENT
+    with exclusive(out) if is_first_process() else nullcontext():
+        _check_out(out, resume, overwrite)
+        dataset = read_dataset(data, val, legend, bands, labels_crs, chosen, progress)
+        return train_on(dataset, chosen, out, seed, device, resume, progress)
+
+
+def _check_out(out: Path, resume: bool, overwrite: bool) -> None:
     if resume and not (out / CHECKPOINT).is_file():
         raise InputError(f"{out} holds no unfinished run. Leave out --resume.")
     if (out / CHECKPOINT).is_file() and not (resume or overwrite):
         raise InputError(f"{out} holds an unfinished run. Add --resume, or --overwrite to drop it.")
     check_outputs([out / name for name in FILES], [], overwrite or resume)
-    device = choose_device(device)
-    dataset = read_dataset(data, val, legend, bands, labels_crs, chosen, progress)
-    return train_on(dataset, chosen, out, seed, device, resume, progress)
 
 
 def _given(**options: Any) -> dict[str, Any]:

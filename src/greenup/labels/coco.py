@@ -15,9 +15,9 @@ from greenup.core.legend import Legend
 from greenup.core.metrics import Classes
 from greenup.imagery.grid import Grid, Window
 from greenup.imagery.sources import Source
-from greenup.labels.features import burn
 from greenup.labels.labelme import image_named
 from greenup.labels.sample import BACKGROUND, SIDES, Found, Sample, WholeLabels
+from greenup.labels.shapes import burn
 
 MAX_ANNOTATIONS = 5_000_000
 DAMAGE = (KeyError, TypeError, ValueError, AttributeError, OverflowError, IndexError)

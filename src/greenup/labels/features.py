@@ -1,28 +1,26 @@
 """Vector files: GeoPackage, Shapefile (zipped too), GeoJSON, KML, KMZ and DXF."""
 
 import re
+import sqlite3
 import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
-from rasterio import warp
 from rasterio.crs import CRS
-from rasterio.errors import CRSError, NotGeoreferencedWarning
-from rasterio.features import rasterize
 from shapely import Geometry
 
 from greenup.core.errors import InputError, cause, choices
 from greenup.core.text import TYPED, decode, name_key, read_json
 from greenup.core.threads import ignoring
 from greenup.imagery.finding import split_layer
-from greenup.imagery.gdal import GDAL_ERRORS, OFFLINE, gdal_settings
+from greenup.imagery.gdal import OFFLINE
 from greenup.imagery.grid import Grid, describe_crs, describe_extent
+from greenup.labels.shapes import area_of, footprint, parse_crs, reproject
 
 JSON_SUFFIXES = (".geojson", ".json")
 VECTOR_SUFFIXES = (".gpkg", ".shp", ".zip", ".kml", ".kmz", ".dxf", ".geojson")
@@ -69,9 +67,7 @@ class Features:
     def placed(self, grids: Sequence[Grid]) -> list[Geometry]:
         """The shapes in the first grid's CRS. At least one must lie on one of the grids."""
         crs = grids[0].crs
-        ground = shapely.union_all(
-            [shapely.Polygon(np.column_stack(g.outline(crs))) for g in grids]
-        )
+        ground = shapely.union_all([footprint(grid, crs) for grid in grids])
 
         def landing(shapes: Sequence[Geometry]) -> list[Geometry] | None:
             moved = reproject(shapes, self.crs, crs)
@@ -105,67 +101,15 @@ def text_of(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
-def area_of(shape: Geometry) -> Geometry:
-    parts = [
-        shapely.Polygon(part.coords)
-        if part.geom_type in ("LineString", "LinearRing")
-        and part.is_closed
-        and len(part.coords) > 3
-        else part
-        for part in shapely.get_parts(shapely.get_parts(shape))
-    ]
-    polygons = [part for part in parts if part.geom_type == "Polygon"]
-    if len(polygons) == 1 and polygons[0].is_valid:
-        return polygons[0]
-    return shapely.union_all(shapely.make_valid(polygons, method="structure", keep_collapsed=False))
-
-
-def parse_crs(text: str) -> CRS:
-    if not re.fullmatch(r"[^/\\]*|.*\[.*\]", text, re.DOTALL):  # GDAL would open a path or URL
-        raise InputError(f"'{text}' is not a coordinate system. Write it like EPSG:4526.")
-    try:
-        with gdal_settings():
-            return CRS.from_user_input(f"EPSG:{text}" if text.isdecimal() else text)
-    except CRSError:
-        raise InputError(f"'{text}' is not a coordinate system. Write it like EPSG:4526.") from None
-
-
-def reproject(shapes: Sequence[Geometry], source: CRS | None, target: CRS | None) -> list[Geometry]:
-    """Empty if they cannot be. Long edges are split first, since straight lines bend."""
-    if source == target:
-        return list(shapes)
-    lengths = shapely.length(shapes)
-    split = shapely.segmentize(shapes, np.where(lengths > 0, lengths / 64, 1))
-    try:
-        with gdal_settings():
-            moved = shapely.transform(
-                split, lambda points: np.column_stack(warp.transform(source, target, *points.T))
-            )
-    except (*GDAL_ERRORS, SystemError):
-        return []
-    if not np.isfinite(shapely.get_coordinates(moved)).all():
-        return []
-    return [shape if shape.is_valid else area_of(shape) for shape in moved]
-
-
-def burn(shapes: Sequence[tuple[Geometry, int]], grid: Grid, fill: int) -> NDArray[np.uint8]:
-    """Each pixel gets the value of the last shape that holds its centre."""
-    values = np.full(grid.shape, fill, np.uint8)
-    if shapes:
-        with ignoring(NotGeoreferencedWarning):
-            rasterize(shapes, out=values, transform=grid.transform)
-    return values
-
-
-def read_features(given: Path | str, kind: str = "Polygon") -> Features:
-    """Where a GeoPackage has several layers, those of another `kind` do not count."""
+def read_features(given: Path | str, kind: str = "Polygon", usual: str = "") -> Features:
+    """Of a GeoPackage's layers: the one named in `given`, the `usual` one, or that of this `kind`."""
     path, layer = split_layer(given)
     if not path.is_file():
         raise InputError(f"{path} does not exist. Check the path.")
     if path.suffix.lower() in JSON_SUFFIXES:
         features = from_geojson(read_json(path), path)
     elif path.suffix.lower() in VECTOR_SUFFIXES:
-        features = _read_with_gdal(path, layer, kind)
+        features = _read_with_gdal(path, layer, kind, usual)
     else:
         raise InputError(
             f"{path} is not a kind of vector file that greenup reads. "
@@ -238,12 +182,17 @@ def vector_library(path: Path) -> Iterator[Any]:
         pyogrio.set_gdal_config_options(before)
 
 
-def _layers(library: Any, path: Path, wanted: str | None, kind: str) -> list[tuple[str, str, bool]]:
+def _layers(
+    library: Any, path: Path, wanted: str | None, kind: str, usual: str
+) -> list[tuple[str, str, bool]]:
     """Each layer to read: GDAL's name for its file, its own name, and whether its text is raw."""
     suffix, file = path.suffix.lower(), str(path.absolute())
     with path.open("rb") as opened:
         if INDIRECT.search(opened.read(4096)):
             raise InputError(f"{path} only points to other data. Export the features themselves.")
+    if Path(f"{path}-journal").exists():  # a writer was killed, and a reader cannot undo its work
+        with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as database:
+            database.execute("PRAGMA schema_version")
     if suffix == ".zip":
         with zipfile.ZipFile(path) as archive:
             names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
@@ -262,7 +211,7 @@ def _layers(library: Any, path: Path, wanted: str | None, kind: str) -> list[tup
             (file, name, raw) for name in (fitting if fitting and not wanted else dict(layers))
         ]
     names = [name for _, name, _ in found]
-    if wanted:
+    if wanted := wanted or (usual if usual in names else None):
         if wanted not in names:
             raise InputError(f"{path} has no layer '{wanted}'. {choices(wanted, names)}")
         return [found[names.index(wanted)]]
@@ -273,11 +222,11 @@ def _layers(library: Any, path: Path, wanted: str | None, kind: str) -> list[tup
     return found
 
 
-def _read_with_gdal(path: Path, wanted: str | None, kind: str) -> Features:
+def _read_with_gdal(path: Path, wanted: str | None, kind: str, usual: str) -> Features:
     shapes: list[Geometry] = []
     fields, crs, metadata = [], None, dict[str, str]()
     with vector_library(path) as library:
-        for file, layer, raw in _layers(library, path, wanted, kind):
+        for file, layer, raw in _layers(library, path, wanted, kind, usual):
             info = library.read_info(file, layer=layer)
             _require_few(info["features"] + len(shapes), path)
             meta, _, wkb, columns = library.raw.read(
@@ -314,33 +263,3 @@ def _decoded(columns: list[list[Any]]) -> list[list[Any]]:
     text = decode(escaped.encode("latin-1"), TYPED)
     texts = iter(CAD_ESCAPE.sub(lambda code: chr(int(code[1], 16)), text).split("\n"))
     return [[next(texts) if isinstance(v, str) else v for v in column] for column in columns]
-
-
-def write_layer(
-    path: Path,
-    layer: str,
-    shapes: Sequence[Geometry],
-    columns: dict[str, Sequence[Any]],
-    crs: CRS | None,
-    kind: str,
-    metadata: dict[str, str] | None = None,
-) -> None:
-    """Add a layer to a GeoPackage."""
-    arrays = [np.array(values) for values in columns.values()]
-    with vector_library(path) as library:
-        try:
-            library.raw.write(
-                str(path),
-                shapely.to_wkb(np.array(shapes, object)),
-                [array.astype(object) if array.dtype.kind == "U" else array for array in arrays],
-                list(columns),
-                layer=layer,
-                driver="GPKG",
-                geometry_type=kind,
-                promote_to_multi=kind.startswith("Multi"),
-                crs=crs.to_wkt() if crs else None,
-                dataset_metadata=metadata,
-                dataset_options={"VERSION": "1.2"},  # older QGIS warns of anything later
-            )
-        except (library.errors.DataSourceError, library.errors.DataLayerError) as error:
-            raise OSError(cause(error)) from None

@@ -149,3 +149,10 @@ def require_not_binary(samples: Sequence[Sample], counts: Counts, legend: Legend
             f"{masks[0].path} and the other masks hold only class 0 and 255, which means 'ignore'. "
             'If 255 is a class, give it the colour "#FFFFFF" in the legend, and 0 "#000000".'
         )
+
+
+def nothing_labelled(first: Sample) -> InputError:
+    return InputError(
+        f"{first.labels.path} and the rest hold no labelled pixel on ground with data. "
+        "Check the legend's `ignore` colours, and that the labels lie on the imagery."
+    )

@@ -2,21 +2,24 @@
 
 import zipfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import shapely
+from affine import Affine
 from shapely import Geometry
 
 from greenup.core.errors import InputError
 from greenup.core.legend import NODATA, Legend
 from greenup.core.metrics import Classes
-from greenup.core.text import name_key, require_format
+from greenup.core.text import FORMAT_KEY, name_key, require_format
 from greenup.imagery.finding import imagery_among, is_image, source_at
 from greenup.imagery.grid import Grid, Window
 from greenup.imagery.sources import Source
-from greenup.labels.features import VECTOR_SUFFIXES, Features, burn, read_features, text_of
+from greenup.labels.features import VECTOR_SUFFIXES, Features, read_features, text_of
 from greenup.labels.sample import IGNORE, Found, Labels, Reading, Sample
+from greenup.labels.shapes import burn, footprint
 
 CLASS_FIELDS = (
     "class",
@@ -34,11 +37,16 @@ WEAK_FIELDS = ("type", "name", "名称", "class_id", "classid", "code", "value")
 CRS_HELP = "Add --labels-crs with a code like EPSG:4526, or 'map' for the image's own grid."
 # Labels that the studio painted say so: they lie in the order painted, and name their image.
 FORMAT_VERSION = 1
-FORMAT_KEY, IMAGE_KEY = "GREENUP_FORMAT_VERSION", "GREENUP_IMAGE"
+IMAGE_KEY, STROKES_LAYER = "GREENUP_IMAGE", "strokes"
+
+
+def as_drawn_on(grid: Grid) -> Grid:
+    """A photo lies where QGIS puts it, at (col, -row)."""
+    return grid if grid.transform else replace(grid, transform=Affine.scale(1, -1))
 
 
 class Polygons(Labels):
-    """`shapes` are in the image's CRS, and are painted in order."""
+    """`shapes` are in the image's own coordinates, and are painted in order."""
 
     def __init__(self, path: Path, shapes: Sequence[Geometry], labels: Sequence[str]) -> None:
         self.path, self.labels, self._tree = path, labels, shapely.STRtree(shapes)
@@ -46,12 +54,11 @@ class Polygons(Labels):
 
     def extent(self, image: Grid, grid: Grid) -> Window:
         left, bottom, right, top = shapely.total_bounds(self._tree.geometries)
-        return grid.window_around([left, right] * 2, [bottom, bottom, top, top]) or Window(
-            0, 0, 0, 0
-        )
+        corners = [left, right] * 2, [bottom, bottom, top, top]
+        return as_drawn_on(image).resized(*grid.shape).window_around(*corners) or Window(0, 0, 0, 0)
 
     def read(self, legend: Legend, image: Grid, grid: Grid, window: Window) -> Classes:
-        part = grid.part(window)
+        part = as_drawn_on(image).resized(*grid.shape).part(window)
         ids = {name: self._id(name, legend) for name in (*self.names, IGNORE)}
         near = np.sort(self._tree.query(shapely.multipoints(np.column_stack(part.outline()))))
         return burn([(self._tree.geometries[i], ids[self.labels[i]]) for i in near], part, NODATA)
@@ -75,7 +82,7 @@ def find_polygons(files: Sequence[Path], reading: Reading) -> Found:
     for vector in vectors:
         if vector.suffix.lower() == ".zip" and not reading.named and not _holds_shapefile(vector):
             continue
-        features = read_features(reading.named.get(vector, vector))
+        features = read_features(reading.named.get(vector, vector), usual=STROKES_LAYER)
         if not reading.named and not any(shapely.get_dimensions(features.shapes) > 0):
             found.skipped.append((vector, "it holds no polygons"))
         else:
@@ -96,19 +103,16 @@ def find_polygons(files: Sequence[Path], reading: Reading) -> Found:
                 (features.path, "there is no georeferenced image for it to lie on")
             )
         for source in own:
-            areas = features.stated(reading.crs, source.grid, CRS_HELP).polygons()
-            drawn.setdefault(source, []).append(
-                (areas, areas.placed([source.grid]), _labels(areas))
-            )
+            crs = reading.crs if source.grid.crs else "map"
+            areas = features.stated(crs, source.grid, CRS_HELP).polygons()
+            shapes = areas.placed([as_drawn_on(source.grid)])
+            drawn.setdefault(source, []).append((areas, shapes, _labels(areas)))
     for source, layers in drawn.items():
         pairs = [pair for _, shapes, labels in layers for pair in zip(shapes, labels, strict=True)]
-        if (
-            FORMAT_KEY not in layers[0][0].metadata
-        ):  # a small polygon on a large one is meant to show
+        first = layers[0][0]
+        if FORMAT_KEY not in first.metadata:  # a small polygon on a large one is meant to show
             pairs.sort(key=lambda pair: -pair[0].area)
-        labels = Polygons(
-            layers[0][0].path, [shape for shape, _ in pairs], [name for _, name in pairs]
-        )
+        labels = Polygons(first.path, [shape for shape, _ in pairs], [name for _, name in pairs])
         found.samples.append(Sample(source, labels))
         found.used |= set(source.files())
     return found
@@ -152,7 +156,7 @@ def _own_images(features: Features, sources: Sequence[Source], reading: Reading)
     shapes = (
         features.stated(reading.crs, first, CRS_HELP).polygons().placed([s.grid for s in sources])
     )
-    grounds = {s: shapely.Polygon(np.column_stack(s.grid.outline(first.crs))) for s in sources}
+    grounds = {s: footprint(s.grid, first.crs) for s in sources}
     under = [source for source in sources if shapely.intersects(grounds[source], shapes).any()]
     for fits in (
         lambda s: s.path.stem.casefold() in path.stem.casefold(),

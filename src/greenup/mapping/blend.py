@@ -1,7 +1,9 @@
 """Running a network over a scene, one row of tiles at a time, and blending where tiles overlap."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +13,8 @@ from greenup.imagery.grid import Window
 from greenup.imagery.scene import Pixels, Rolling, Scene, Valid
 from greenup.mapping.tiling import Axis, Tiling
 from greenup.runtime.base import Logits, Runtime, Tile
+
+TILES_AT_ONCE = 32  # a GPU's batch. A whole row of a wide raster would take too much memory
 
 
 @dataclass(frozen=True)
@@ -25,10 +29,12 @@ class Band:
 
 @dataclass(frozen=True)
 class _Started:
-    row: int
+    """Some tiles of one row, on their way through the network."""
+
+    window: Window
+    valid: Valid
     cols: list[int]  # the tiles that hold any data
     logits: Iterator[Logits]
-    valid: Valid
 
 
 class Blender:
@@ -37,7 +43,7 @@ class Blender:
     def __init__(
         self, scene: Scene, runtime: Runtime, tiling: Tiling, stride_px: int, classes: int
     ) -> None:
-        self.scene, self.runtime, self.classes = Rolling(scene), runtime, classes
+        self.scene, self.runtime, self.classes = scene, runtime, classes
         self.tile_px, self.stride_px = tiling.tile_px, stride_px
         self.down = Axis.covering(scene.grid.height, tiling, stride_px)
         self.across = Axis.covering(scene.grid.width, tiling, stride_px)
@@ -46,37 +52,46 @@ class Blender:
         """From top to bottom. They cover `cells`; what they hold beyond that is incomplete."""
         rows = self.down.touching(cells.top, cells.bottom - 1)
         cols = self.across.touching(cells.left, cells.right - 1)
+        groups = [part.tolist() for part in np.array_split(cols, -(-len(cols) // TILES_AT_ONCE))]
+        scene = Rolling(self.scene, self._under(rows[0], cols))
         size = self.down.tile_cells
         left = self.across.starts[cols[0]]
         width = self.across.starts[cols[-1]] + size - left
         unfinished = np.zeros((0, width, self.classes), np.float32)
-        # Prefetching starts the next row of tiles while this one is still in the network.
-        for started in prefetch(self._start(row, cols) for row in rows):
-            blended = np.zeros((size, width, self.classes), np.float32)
-            blended[: len(unfinished)] = unfinished
-            for col, logits in zip(started.cols, started.logits, strict=True):
-                logits *= np.outer(self.down.weights[started.row], self.across.weights[col])
-                start = self.across.starts[col] - left
-                blended[:, start : start + size] += logits.transpose(1, 2, 0)
-            top = self.down.starts[started.row]
-            done = size if started.row == rows[-1] else self.down.starts[started.row + 1] - top
-            unfinished = blended[done:]
-            yield Band(top, left, blended[:done], started.valid[: done * self.stride_px])
 
-    def _start(self, row: int, cols: list[int]) -> _Started:
-        height, width = self.scene.grid.shape
+        # Prefetching starts the next group of tiles while this one is still in the network.
+        starting = (self._start(scene, row, group) for row in rows for group in groups)
+        with closing(prefetch(starting)) as coming:
+            for row in rows:
+                window = self._under(row, cols)
+                valid = np.empty(window.shape, bool)
+                blended = np.zeros((size, width, self.classes), np.float32)
+                blended[: len(unfinished)] = unfinished
+                for started in islice(coming, len(groups)):
+                    valid[started.window.within(window)] = started.valid
+                    for col, logits in zip(started.cols, started.logits, strict=True):
+                        logits *= np.outer(self.down.weights[row], self.across.weights[col])
+                        start = self.across.starts[col] - left
+                        blended[:, start : start + size] += logits.transpose(1, 2, 0)
+                top = self.down.starts[row]
+                done = size if row == rows[-1] else self.down.starts[row + 1] - top
+                unfinished = blended[done:].copy()
+                yield Band(top, left, blended[:done], valid[: done * self.stride_px])
+
+    def _under(self, row: int, cols: Sequence[int]) -> Window:
+        """The pixels under neighbouring tiles."""
         top = self.down.starts[row] * self.stride_px
-        lefts = [self.across.starts[col] * self.stride_px for col in cols]
-        window = Window(
-            top, min(top + self.tile_px, height), lefts[0], min(lefts[-1] + self.tile_px, width)
-        )
-        pixels = self.scene.read(window)
-        tiles = {
-            col: self._pad(part)
-            for col, left in zip(cols, np.subtract(lefts, lefts[0]), strict=True)
-            if (part := pixels[:, left : left + self.tile_px]).valid.any()
-        }
-        return _Started(row, list(tiles), self.runtime.submit(list(tiles.values())), pixels.valid)
+        first, last = (self.across.starts[cols[end]] * self.stride_px for end in (0, -1))
+        reach = Window(top, top + self.tile_px, first, last + self.tile_px)
+        return reach.shared(self.scene.grid.window)
+
+    def _start(self, scene: Scene, row: int, cols: Sequence[int]) -> _Started:
+        window = self._under(row, cols)
+        pixels = scene.read(window)
+        parts = {col: pixels[self._under(row, [col]).within(window)] for col in cols}
+        tiles = {col: self._pad(part) for col, part in parts.items() if part.valid.any()}
+        logits = self.runtime.submit(list(tiles.values()))
+        return _Started(window, pixels.valid, list(tiles), logits)
 
     def _pad(self, pixels: Pixels) -> Tile:
         """Mirror a scene that is smaller than a tile, so that the pooled context stays its own."""

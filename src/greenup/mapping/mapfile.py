@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
+import numpy as np
 import rasterio.shutil
+from numpy.typing import NDArray
 from PIL import Image, PngImagePlugin
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import MemoryFile
@@ -13,13 +15,14 @@ from rasterio.io import MemoryFile
 from greenup.core.errors import InputError, cause
 from greenup.core.legend import NODATA, Legend, rgb
 from greenup.core.metrics import Classes
+from greenup.core.text import FORMAT_KEY
 from greenup.core.threads import ignoring
 from greenup.imagery.gdal import GDAL_ERRORS, gdal_settings, open_raster
 from greenup.imagery.grid import Grid, Window
 from greenup.imagery.photo import MAX_PIXELS
 
 FORMAT_VERSION = 1
-FORMAT_TAG, LEGEND_TAG, DATE_TAG = "GREENUP_FORMAT_VERSION", "GREENUP_LEGEND", "GREENUP_DATE"
+LEGEND_TAG, DATE_TAG = "GREENUP_LEGEND", "GREENUP_DATE"
 MODEL_TAG, METHOD_TAG, JOB_TAG = "GREENUP_MODEL", "GREENUP_METHOD", "GREENUP_JOB"
 NOTES_TAG, SOURCE_TAG, SOURCE_SUM_TAG = "GREENUP_NOTES", "GREENUP_SOURCE", "GREENUP_SOURCE_SHA256"
 SOURCE_STAMP_TAG, PHOTO_TAG = "GREENUP_SOURCE_STAMP", "GREENUP_PHOTO"
@@ -42,14 +45,19 @@ def read_tags(path: Path) -> dict[str, str]:
 
 
 def _all_tags(tags: Tags, legend: Legend) -> Tags:
-    return {**tags, FORMAT_TAG: str(FORMAT_VERSION), LEGEND_TAG: json.dumps(legend.classes)}
+    return {**tags, FORMAT_KEY: str(FORMAT_VERSION), LEGEND_TAG: json.dumps(legend.classes)}
+
+
+def palette_image(classes: Classes, palette: NDArray[np.uint8]) -> Image.Image:
+    image = Image.fromarray(classes)
+    image.putpalette(palette.tobytes())
+    return image
 
 
 def write_png(
     path: Path, classes: Classes, legend: Legend, tags: Tags, transparent: bool = True
 ) -> None:
-    image, text = Image.fromarray(classes), PngImagePlugin.PngInfo()
-    image.putpalette(legend.palette().tobytes())
+    image, text = palette_image(classes, legend.palette()), PngImagePlugin.PngInfo()
     for key, value in _all_tags(tags, legend).items():
         text.add_itxt(key, value)
     image.save(

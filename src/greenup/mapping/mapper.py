@@ -125,9 +125,9 @@ class NetworkMapper(Mapper):
         for band in blender.bands(cells):
             logits, valid, top = band.logits, band.valid, band.top
             if before is not None:  # pixels between two bands need a row of cells from each
-                logits = np.concatenate([before.logits[-1:], logits])
-                valid, top = np.concatenate([before.valid[-stride:], valid]), top - 1
-            before = band
+                logits = np.concatenate([before[0], logits])
+                valid, top = np.concatenate([before[1], valid]), top - 1
+            before = logits[-1:].copy(), valid[-stride:].copy()
             ready = int(np.searchsorted(rows.cell, top + len(logits) - 1))
             if ready == done:
                 continue

@@ -1,13 +1,13 @@
 """From what a user calls a model to something that maps."""
 
 from dataclasses import dataclass
-from math import isfinite
 from pathlib import Path
+from typing import Self
 
 from greenup.core.card import CARD, Model
 from greenup.core.errors import InputError
 from greenup.core.legend import Legend
-from greenup.imagery.grid import Grid
+from greenup.imagery.grid import Grid, require_resolution
 from greenup.mapping.greenness import GreennessMapper
 from greenup.mapping.mapper import Mapper, NetworkMapper, Scale, whole_shape
 from greenup.mapping.tiling import Tiling
@@ -29,24 +29,34 @@ class MapSettings:
     whole: bool = False  # each image in one pass, not in tiles
 
     def __post_init__(self) -> None:
-        if self.resolution_m is not None and not (
-            isfinite(self.resolution_m) and self.resolution_m > 0
-        ):
-            raise InputError(
-                f"--resolution {self.resolution_m} is not a size. Give metres, like 0.05."
-            )
+        require_resolution(self.resolution_m)
 
 
-def describe_model(model: Path | str) -> tuple[str, Legend]:
-    """A model's name with its checksum, as its maps record it, and its legend."""
-    if is_greenness(model):
-        return GreennessMapper.model, GreennessMapper.legend
-    opened = Model.open(model)
-    return f"{opened.folder.resolve().name} sha256:{opened.checksum}", opened.card.legend
+@dataclass(frozen=True)
+class ModelFacts:
+    """What can be said of a model without loading its network."""
+
+    label: str  # its name and checksum, as its maps record them
+    legend: Legend
+    resolution_m: float | None
+
+    @classmethod
+    def of(cls, model: Path | str | Model) -> Self:
+        if not isinstance(model, Model):
+            if is_greenness(model):
+                return cls(GreennessMapper.model, GreennessMapper.legend, None)
+            model = Model.open(model)
+        label = f"{model.folder.resolve().name} sha256:{model.checksum}"
+        return cls(label, model.card.legend, model.card.resolution_m)
+
+    @property
+    def checksum(self) -> str:
+        return checksum_in(self.label)
 
 
-def own_resolution_m(model: Path | str) -> float | None:
-    return None if is_greenness(model) else Model.open(model).card.resolution_m
+def checksum_in(label: str) -> str:
+    """The part of a model's label that does not change with its folder's name."""
+    return label.rpartition(" ")[2]
 
 
 def is_greenness(model: Path | str) -> bool:
@@ -72,5 +82,5 @@ def open_mapper(settings: MapSettings, frame: Grid | None = None) -> Mapper:
         if seen[0] * seen[1] <= ONE_PASS_PIXELS:  # which spares the overlaps
             tiling, shape = None, seen
     runtime = open_runtime(model, shape, settings.device, settings.exact)
-    name, _ = describe_model(settings.model)
-    return NetworkMapper(card, runtime, tiling, settings.resolution_m or card.resolution_m, name)
+    resolution_m = settings.resolution_m or card.resolution_m
+    return NetworkMapper(card, runtime, tiling, resolution_m, ModelFacts.of(model).label)

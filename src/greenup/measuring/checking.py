@@ -13,7 +13,7 @@ from greenup.core.dates import find_date
 from greenup.core.errors import InputError
 from greenup.core.legend import NODATA
 from greenup.imagery.grid import Window
-from greenup.labels.features import area_of, reproject
+from greenup.labels.shapes import area_of, reproject
 from greenup.measuring.checkpoints import BLANK, CheckPoints
 from greenup.measuring.classmap import ClassMap
 from greenup.measuring.estimates import Strata

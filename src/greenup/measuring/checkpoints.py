@@ -18,13 +18,14 @@ from shapely import Geometry
 from greenup.core.dates import AmbiguousDateError, find_date
 from greenup.core.errors import InputError, choices
 from greenup.core.legend import Legend
-from greenup.core.outputs import writing
-from greenup.core.text import name_key, read_text, require_format
+from greenup.core.text import FORMAT_KEY, name_key, read_text, require_format
 from greenup.imagery.grid import Grid
-from greenup.labels.features import Features, read_features, reproject, text_of, write_layer
+from greenup.labels.features import Features, read_features, text_of
+from greenup.labels.geopackage import edit, write_layer
+from greenup.labels.shapes import reproject
 
 FORMAT_VERSION = 1
-FORMAT_KEY, PARTS_KEY = "GREENUP_FORMAT_VERSION", "GREENUP_PARTS"
+PARTS_KEY = "GREENUP_PARTS"
 LAYER = "check_points"
 BLANK = -1
 MAX_POINTS = 100_000
@@ -103,7 +104,7 @@ def _offer_classes(path: Path, legend: Legend) -> None:
 def read_points(given: Path | str, legend: Legend, grids: Sequence[Grid]) -> CheckPoints:
     """The points come back in the first grid's CRS."""
     is_table = Path(given).suffix.lower() in (".csv", ".txt", ".tsv")
-    features = _read_table(Path(given)) if is_table else read_features(given, "Point")
+    features = _read_table(Path(given)) if is_table else read_features(given, "Point", LAYER)
     path = features.path
     if FORMAT_KEY in features.metadata:
         require_format(features.metadata[FORMAT_KEY], FORMAT_VERSION, path)
@@ -208,13 +209,5 @@ def _table_features(
 
 def set_truth(path: Path, truth: dict[int, str | None]) -> None:
     """Fill in `truth` for points by their numbers."""
-    with writing(path), closing(sqlite3.connect(path)) as database:
-        # The triggers of the spatial index call these, though only when a geometry changes.
-        for name in ("ST_IsEmpty", "ST_MinX", "ST_MaxX", "ST_MinY", "ST_MaxY"):
-            database.create_function(name, 1, lambda _: None)
-        try:
-            with database:
-                rows = [(label, point) for point, label in truth.items()]
-                database.executemany(f"UPDATE {LAYER} SET truth = ? WHERE point = ?", rows)
-        except sqlite3.Error as error:
-            raise OSError(error) from None
+    rows = [(label, point) for point, label in truth.items()]
+    edit(path, f"UPDATE {LAYER} SET truth = ? WHERE point = ?", rows)

@@ -19,7 +19,7 @@ from greenup.core.errors import InputError
 from greenup.core.legend import NODATA, Legend, hex_colour, read_legend
 from greenup.core.metrics import Classes
 from greenup.core.outputs import distinct_names
-from greenup.core.text import name_key, require_format
+from greenup.core.text import FORMAT_KEY, name_key, require_format
 from greenup.imagery.finding import source_from_stamp
 from greenup.imagery.gdal import grid_of, open_raster, reading
 from greenup.imagery.grid import Grid, Window
@@ -43,8 +43,8 @@ class ClassMap:
     def open(cls, path: Path, legend: Path | str | Legend | None = None) -> Self:
         with open_raster(path) as raster:
             grid, tags, nodata = grid_of(raster, path), raster.tags(), raster.nodata
-        if mapfile.FORMAT_TAG in tags:
-            require_format(tags[mapfile.FORMAT_TAG], mapfile.FORMAT_VERSION, path)
+        if FORMAT_KEY in tags:
+            require_format(tags[FORMAT_KEY], mapfile.FORMAT_VERSION, path)
             try:
                 own = Legend(dict(json.loads(tags[mapfile.LEGEND_TAG])))
             except (KeyError, TypeError, ValueError):

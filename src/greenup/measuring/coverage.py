@@ -16,7 +16,7 @@ from shapely import Geometry
 from greenup.core.metrics import count_values
 from greenup.imagery.grid import Grid, Window
 from greenup.imagery.runs import Index, Runs
-from greenup.labels.features import area_of
+from greenup.labels.shapes import area_of, in_pixels
 from greenup.measuring.ground import Ground, pixel_area_m2
 
 Areas = NDArray[np.float64]
@@ -56,11 +56,8 @@ class Coverage:
         self._runs: Runs | None = None
         if shape is None:
             return
-        assert grid.transform is not None
-        to_pixels, frame = ~grid.transform, shapely.box(0, 0, grid.width, grid.height)
-        shape = shapely.transform(
-            shape, lambda points: np.column_stack(to_pixels @ tuple(points.T))
-        )
+        (shape,) = in_pixels([shape], grid.crs, grid)
+        frame = shapely.box(0, 0, grid.width, grid.height)
         if not shape.is_empty and not frame.covers(shape):
             shape = area_of(shape)
             if (beyond := shape.difference(frame)).area > 1e-6 * shape.area:

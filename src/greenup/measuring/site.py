@@ -1,6 +1,8 @@
 """`site.toml`: what a survey is of, kept so that next year's flight is one command."""
 
 import os
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date as Date
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -8,8 +10,13 @@ from typing import Annotated, Any, Literal
 import tomlkit
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PositiveFloat
 
-from greenup.core.outputs import staged_file
+from greenup.core.dates import flight_dates
+from greenup.core.errors import InputError
+from greenup.core.outputs import relative, staged_file
 from greenup.core.text import name_key, plain_keys, read_toml, read_typed, require_format, validate
+from greenup.imagery.finding import source_at
+from greenup.imagery.sources import Source
+from greenup.mapping.models import is_greenness
 
 SITE_FILE = "site.toml"
 FORMAT_VERSION = 1
@@ -44,10 +51,17 @@ class Flight(BaseModel):
     image: Location
     map: Location = ""
     bands: list[int] = []
+    height_m: PositiveFloat | None = None  # of a photo above the ground, as the user gave it
     checked: Annotated[
         list[Location], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)
     ] = []
     labels: Location = ""  # painted in the studio
+
+    def source(self, folder: Path) -> Source | None:
+        """None once the image has been archived."""
+        if not (path := located(folder, self.image)).exists():
+            return None
+        return replace(source_at(path, self.bands), height_m=self.height_m)
 
 
 class Site(BaseModel):
@@ -67,10 +81,34 @@ class Site(BaseModel):
     restated: Text = ""  # the day on which earlier dates were last mapped anew
     flight: list[Flight] = []
 
+    def add_flights(self, folder: Path, sources: Sequence[Source], dates: Sequence[str]) -> None:
+        """An image that is listed already takes any date, bands or height given anew."""
+        typed = flight_dates([one.path for one in sources], dates) if dates else [""] * len(sources)
+        known = {located(folder, flight.image).resolve(): flight for flight in self.flight}
+        for source, date in zip(sources, typed, strict=True):
+            if (flight := known.get(source.path.resolve())) is None:
+                self.flight.append(flight := Flight(image=relative(source.path, folder)))
+            flight.date = date or flight.date
+            flight.bands = list(source.bands) or flight.bands
+            flight.height_m = source.height_m or flight.height_m
+
+    def model_at(self, folder: Path) -> Path | str:
+        return self.model if is_greenness(self.model) else located(folder, self.model)
+
 
 def located(folder: Path, stored: str) -> Path:
     """Where a path in the site file leads, even before its folder has been made."""
     return Path(os.path.normpath(folder.resolve() / stored))
+
+
+def survey_among(paths: Sequence[Path], out: Path | str | None) -> tuple[Path | None, list[Path]]:
+    """The folder of the survey that the first path names, if it names one, and the other paths."""
+    first = paths[0].parent if paths[0].name == SITE_FILE else paths[0]
+    if not (first / SITE_FILE).is_file():
+        return None, list(paths)
+    if out and Path(out).resolve() != first.resolve():
+        raise InputError(f"{first} is a survey, which is updated in place. Leave out --out.")
+    return first, list(paths[1:])
 
 
 def read_site(folder: Path) -> Site:

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from greenup.core.tables import write_csv
-from greenup.labels.features import reproject, write_layer
+from greenup.labels.geopackage import write_layer
+from greenup.labels.shapes import reproject
 from greenup.measuring.estimates import Estimate
 from greenup.measuring.findings import Findings
 from greenup.measuring.verdicts import M2_PER_HECTARE

@@ -12,7 +12,8 @@ from shapely import Geometry
 
 from greenup.core.errors import InputError
 from greenup.imagery.grid import Grid
-from greenup.labels.features import Features, area_of, read_features, reproject, text_of
+from greenup.labels.features import Features, read_features, text_of
+from greenup.labels.shapes import area_of, reproject
 
 SITE, COMMON = "site", "common"  # all ground mapped on a date, and on every date
 NAME_FIELDS = ("name", "zone", "zone_name", "zonename", "名称", "分区", "label", "title", "zone_id")

@@ -18,7 +18,10 @@ def _bin_means(bins: int, length: int, like: Tensor) -> Tensor:  # (bins, length
 
 def adaptive_mean(x: Tensor, bins: int) -> Tensor:
     """Adaptive average pooling as two matrix products, which ONNX can express at any size."""
-    return _bin_means(bins, x.shape[2], x) @ x @ _bin_means(bins, x.shape[3], x).T
+    batch, channels, height, width = x.shape
+    rows = _bin_means(bins, height, x) @ x.permute(0, 2, 3, 1).flatten(2)  # channels stay last
+    pooled = _bin_means(bins, width, x) @ rows.reshape(batch, bins, width, channels)
+    return pooled.permute(0, 3, 1, 2)
 
 
 class SelectivePyramidPooling(nn.Module):

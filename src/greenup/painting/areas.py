@@ -9,7 +9,9 @@ from shapely import Geometry, box
 
 from greenup.core.errors import InputError
 from greenup.core.outputs import staged_file
-from greenup.labels.features import VECTOR_SUFFIXES, reproject, write_layer
+from greenup.labels.features import VECTOR_SUFFIXES
+from greenup.labels.geopackage import write_layer
+from greenup.labels.shapes import reproject
 from greenup.measuring.site import Site
 from greenup.measuring.zones import Zones, read_zones
 from greenup.painting.project import Project, Sheet

@@ -1,7 +1,7 @@
 """One flight as the studio sees it: a grid of pixels at the resolution that it maps at."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -12,7 +12,8 @@ from shapely import Geometry
 
 from greenup.imagery.grid import Grid, Window
 from greenup.imagery.sources import Source
-from greenup.labels.features import reproject
+from greenup.labels.shapes import in_pixels
+from greenup.labels.vectors import as_drawn_on
 from greenup.mapping.mapper import map_grid
 
 TILE_PX = 256
@@ -20,17 +21,14 @@ TILE_PX = 256
 
 @dataclass(frozen=True, eq=False)
 class Plane:
-    """`grid` always has a transform. A photo lies where QGIS puts it, at (col, -row)."""
+    """`grid` always has a transform."""
 
     source: Source
     grid: Grid
 
     @classmethod
     def of(cls, source: Source, resolution_m: float | None) -> Self:
-        grid = map_grid(source.grid, resolution_m, source.path)
-        if grid.transform is None:
-            grid = replace(grid, transform=Affine.scale(1, -1))
-        return cls(source, grid)
+        return cls(source, as_drawn_on(map_grid(source.grid, resolution_m, source.path)))
 
     @property
     def transform(self) -> Affine:
@@ -42,9 +40,7 @@ class Plane:
         return shapely.affinity.affine_transform(shape, self.transform.to_shapely())
 
     def to_pixels(self, shapes: Sequence[Geometry], crs: CRS | None) -> list[Geometry]:
-        matrix = (~self.transform).to_shapely()
-        moved = reproject(shapes, crs, self.grid.crs)
-        return [shapely.affinity.affine_transform(shape, matrix) for shape in moved]
+        return in_pixels(shapes, crs, self.grid)
 
     def view(self, zoom: int, col: int, row: int) -> Grid:
         """The grid of one tile on the page. Zoom 0 is this plane's own, and each step doubles it."""

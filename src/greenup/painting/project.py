@@ -8,14 +8,13 @@ from threading import RLock
 
 from greenup.core.dates import flight_dates, in_date_order
 from greenup.core.errors import InputError
-from greenup.core.legend import Legend
-from greenup.core.outputs import distinct_names, relative
+from greenup.core.outputs import distinct_names, unused_name
 from greenup.core.progress import Progress
-from greenup.imagery.finding import find_imagery, source_at
+from greenup.imagery.finding import find_imagery
 from greenup.imagery.sources import Source
-from greenup.mapping.models import describe_model, is_greenness
+from greenup.mapping.models import ModelFacts
 from greenup.measuring.classmap import ClassMap
-from greenup.measuring.site import SITE_FILE, Flight, Site, read_site, write_site
+from greenup.measuring.site import SITE_FILE, Flight, Site, located, read_site, write_site
 from greenup.painting.palette import Palette
 from greenup.painting.plane import Plane
 from greenup.painting.strokes import Strokes
@@ -33,16 +32,6 @@ class Sheet:
     strokes: Strokes
 
 
-def locate(paths: Sequence[Path], out: Path | str | None) -> tuple[Path, list[Path]]:
-    """The survey's folder, and the imagery to add to it."""
-    first = paths[0].parent if paths[0].name == SITE_FILE else paths[0]
-    if not (first / SITE_FILE).is_file():
-        return Path(out or f"{first.resolve().stem}-survey"), list(paths)
-    if out and Path(out).resolve() != first.resolve():
-        raise InputError(f"{first} is a survey, which the studio works in. Leave out --out.")
-    return first, list(paths[1:])
-
-
 class Project:
     def __init__(
         self,
@@ -55,18 +44,21 @@ class Project:
     ) -> None:
         self.folder, self._lock = folder, RLock()
         site = read_site(folder) if (folder / SITE_FILE).is_file() else Site()
-        _add_flights(
-            site, folder, find_imagery(images, bands, progress, folder) if images else [], dates
+        site.add_flights(
+            folder, find_imagery(images, bands, progress, folder) if images else [], dates
         )
-        flights = [flight for flight in site.flight if (folder / flight.image).exists()]
+        flights, sources = [], []
+        for flight in site.flight:
+            if source := flight.source(folder):
+                flights.append(flight)
+                sources.append(source)
+            else:
+                progress.say(f"Skipped {located(folder, flight.image)}: it is missing.")
         if not flights:
             raise InputError(
                 f"{folder / SITE_FILE} names no imagery that exists. "
                 f"Correct its paths, or add a flight: greenup studio {folder} ORTHO.tif"
             )
-        for flight in (flight for flight in site.flight if flight not in flights):
-            progress.say(f"Skipped {folder / flight.image}: it is missing.")
-        sources = [source_at(folder / flight.image, flight.bands) for flight in flights]
         if not site.model_checksum:  # a survey's resolution changes only with its model
             site.resolution_m = resolution_m or site.resolution_m
         coarsest = max(source.grid.resolution_m() or 0 for source in sources)
@@ -74,7 +66,7 @@ class Project:
         self.sheets = _sheets(site, folder, flights, sources, resolution_m)
         self.palette = Palette(folder / PAINTED / "legend.toml", [s.strokes for s in self.sheets])
         if not self.palette.classes() and (folder / site.model).is_dir():
-            self.palette.use(self.model(site)[1])
+            self.palette.use(self.model(site).legend)
         write_site(folder, site)
 
     def site(self) -> Site:
@@ -100,23 +92,13 @@ class Project:
         path = self.folder / self.flight(sheet, site).map
         return ClassMap.open(path) if path.is_file() else None
 
-    def model(self, site: Site) -> tuple[str, Legend]:
-        """The name, with its checksum, and the legend of the model that the next survey maps with."""
-        return describe_model(site.model if is_greenness(site.model) else self.folder / site.model)
+    def model(self, site: Site) -> ModelFacts:
+        """The one that the next survey maps with."""
+        return ModelFacts.of(site.model_at(self.folder))
 
     def is_outdated(self, site: Site) -> bool:
         """Whether the survey's maps were made with another model."""
-        return not self.model(site)[0].endswith(site.model_checksum)
-
-
-def _add_flights(site: Site, folder: Path, added: Sequence[Source], dates: Sequence[str]) -> None:
-    typed = flight_dates([source.path for source in added], dates) if dates else [""] * len(added)
-    known = {(folder / flight.image).resolve(): flight for flight in site.flight}
-    for source, date in zip(added, typed, strict=True):
-        if (flight := known.get(source.path.resolve())) is None:
-            flight = Flight(image=relative(source.path, folder), bands=list(source.bands))
-            site.flight.append(flight)
-        flight.date = date or flight.date
+        return site.model_checksum not in ("", self.model(site).checksum)
 
 
 def _sheets(
@@ -130,10 +112,7 @@ def _sheets(
     paths, sheets = [source.path for source in sources], []
     for flight, source, stem in zip(flights, sources, distinct_names(paths), strict=True):
         taken = {other.labels.casefold() for other in site.flight}
-        files = (
-            f"{PAINTED}/{stem.as_posix()}{f'-{n}' * (n > 1)}.gpkg" for n in range(1, len(taken) + 2)
-        )
-        flight.labels = flight.labels or next(f for f in files if f.casefold() not in taken)
+        flight.labels = flight.labels or unused_name(f"{PAINTED}/{stem.as_posix()}", ".gpkg", taken)
         if not (folder / flight.labels).resolve().is_relative_to(folder.resolve()):
             raise InputError(
                 f"{folder / SITE_FILE} puts the labels {flight.labels} outside its folder. "

@@ -26,7 +26,7 @@ def add_rule(project: Project, rule: Rule) -> None:
     with project.changing() as site:
         rules = [*read_rules(project, site), rule]
         zones = list(read_areas(project, site, "zones").shapes)
-        resolve({"criterion": rules}, project.folder / FILE, project.model(site)[1], zones)
+        resolve({"criterion": rules}, project.folder / FILE, project.model(site).legend, zones)
         _write(project, site, rules)
 
 

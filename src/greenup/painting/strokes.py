@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,14 +16,15 @@ from greenup.core.errors import InputError
 from greenup.core.legend import NODATA, Legend
 from greenup.core.metrics import Classes
 from greenup.core.outputs import relative, staged_file, writing
-from greenup.core.text import require_format
+from greenup.core.text import FORMAT_KEY, name_key, require_format
 from greenup.imagery.grid import Grid, Window
-from greenup.labels.features import area_of, read_features, reproject, text_of, write_layer
+from greenup.labels.features import read_features, text_of
+from greenup.labels.geopackage import edit, write_layer
 from greenup.labels.sample import IGNORE
-from greenup.labels.vectors import FORMAT_KEY, FORMAT_VERSION, IMAGE_KEY, Polygons
+from greenup.labels.shapes import area_of, reproject
+from greenup.labels.vectors import FORMAT_VERSION, IMAGE_KEY, STROKES_LAYER, Polygons
 from greenup.painting.plane import Plane
 
-LAYER = "strokes"
 Points = Sequence[tuple[float, float]]  # (col, row)
 
 
@@ -39,12 +41,13 @@ def outline(points: Points, width_px: float | None) -> Geometry:
 
 
 def stamp(path: Path) -> tuple[int, ...]:
-    """Changes when a file is written, replaced or removed."""
-    try:
-        status = path.stat()
-    except FileNotFoundError:
-        return ()
-    return status.st_mtime_ns, status.st_size, status.st_ino
+    """Changes when a file is written, replaced or removed. Empty if there is none."""
+    found: list[int] = []
+    for file in (path, Path(f"{path}-wal")):  # where edits wait while QGIS has a GeoPackage open
+        with suppress(FileNotFoundError):
+            status = file.stat()
+            found += status.st_mtime_ns, status.st_size, status.st_ino
+    return tuple(found)
 
 
 @dataclass(frozen=True)
@@ -78,16 +81,19 @@ class Painting:
 
 
 class Strokes:
-    """Each change is made to what the file holds now, so no tab undoes another's work, or QGIS's."""
+    """Each change is one transaction on the file, so no tab undoes another's work, or QGIS's."""
 
     def __init__(self, path: Path, plane: Plane) -> None:
         self.path, self.plane, self._lock = path, plane, RLock()
+        self.changes = 0  # made here; some file systems keep time too coarsely to show each
         self._stamp: tuple[int, ...] = ()
         self._held = Painting(path, ())
+        self._crs = plane.grid.crs  # the file's
 
     def now(self) -> Painting:
         with self._lock:
             if (found := stamp(self.path)) != self._stamp:
+                self._crs = self.plane.grid.crs
                 self._held, self._stamp = Painting(self.path, self._read() if found else ()), found
             return self._held
 
@@ -101,52 +107,53 @@ class Strokes:
             )
         stroke = Stroke(secrets.token_hex(6), label, self.plane.to_ground(shape))
         with self._lock:
-            self._write([*self.now().strokes, stroke])
+            before = self.now().strokes
+            self._append(stroke)
+            self._remember([*before, stroke])
         return stroke.key
 
     def remove(self, key: str) -> None:
         with self._lock:
-            self._write([stroke for stroke in self.now().strokes if stroke.key != key])
+            if before := self.now().strokes:
+                edit(self.path, f"DELETE FROM {STROKES_LAYER} WHERE stroke = ?", [[key]])
+                self._remember([stroke for stroke in before if stroke.key != key])
 
     def rename(self, old: str, new: str) -> None:
         with self._lock:
-            if old in self.now().labels:
-                strokes = self.now().strokes
-                self._write([replace(s, label=new) if s.label == old else s for s in strokes])
+            before = self.now().strokes
+            spellings = {one.label for one in before if name_key(one.label) == name_key(old)}
+            if rows := [(new, label) for label in spellings]:
+                edit(self.path, f"UPDATE {STROKES_LAYER} SET class = ? WHERE trim(class) = ?", rows)
+                self._remember(
+                    [replace(s, label=new) if s.label in spellings else s for s in before]
+                )
 
     def _read(self) -> tuple[Stroke, ...]:
-        features = read_features(self.path)
+        features = read_features(self.path, usual=STROKES_LAYER)
         if FORMAT_KEY not in features.metadata:
             raise InputError(
-                f"{self.path} was not painted in the studio, which would overwrite it. "
+                f"{self.path} was not painted in the studio, which will not change it. "
                 "Move it, or give this flight another `labels` file in site.toml."
             )
         require_format(features.metadata[FORMAT_KEY], FORMAT_VERSION, self.path)
-        crs = self.plane.grid.crs
-        shapes = reproject(features.shapes, features.crs or crs, crs)
+        self._crs = features.crs or self._crs
+        shapes = reproject(features.shapes, self._crs, self.plane.grid.crs)
         strokes = []
         for number, (shape, fields) in enumerate(zip(shapes, features.fields, strict=True), 1):
             if not (label := text_of(fields.get("class"))):
                 raise InputError(f"{self.path}: polygon {number} has no class. Give it one.")
-            key = text_of(fields.get("stroke")) or secrets.token_hex(6)
-            strokes.append(Stroke(key, label, area_of(shape)))
+            strokes.append(Stroke(text_of(fields.get("stroke")), label, area_of(shape)))
         return tuple(stroke for stroke in strokes if not stroke.shape.is_empty)
 
-    def _write(self, strokes: Sequence[Stroke]) -> None:
-        if strokes:
-            columns = {"class": [s.label for s in strokes], "stroke": [s.key for s in strokes]}
-            image = relative(self.plane.source.path, self.path.parent)
-            with staged_file(self.path) as scratch:
-                write_layer(
-                    scratch,
-                    LAYER,
-                    [stroke.shape for stroke in strokes],
-                    {**columns},
-                    self.plane.grid.crs,
-                    "MultiPolygon",
-                    {FORMAT_KEY: str(FORMAT_VERSION), IMAGE_KEY: image},
-                )
-        else:
-            with writing(self.path):
-                self.path.unlink(missing_ok=True)
+    def _append(self, stroke: Stroke) -> None:
+        shapes = reproject([stroke.shape], self.plane.grid.crs, self._crs)
+        image = relative(self.plane.source.path, self.path.parent)
+        metadata = {FORMAT_KEY: str(FORMAT_VERSION), IMAGE_KEY: image}
+        columns = {"class": [stroke.label], "stroke": [stroke.key]}
+        target = nullcontext(self.path) if self._stamp else staged_file(self.path)
+        with writing(self.path), target as file:
+            write_layer(file, STROKES_LAYER, shapes, columns, self._crs, "MultiPolygon", metadata)
+
+    def _remember(self, strokes: Sequence[Stroke]) -> None:
         self._held, self._stamp = Painting(self.path, tuple(strokes)), stamp(self.path)
+        self.changes += 1

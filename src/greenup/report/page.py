@@ -14,6 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from greenup.core.outputs import checksum
 from greenup.mapping import mapfile
 from greenup.mapping.greenness import NDVI_NOTE
+from greenup.mapping.models import checksum_in
 from greenup.measuring.change import GAIN_LOSS
 from greenup.measuring.findings import Findings
 from greenup.measuring.site import Site
@@ -68,7 +69,7 @@ def cautions(findings: Findings, site: Site) -> list[Caution]:
     if site.restated:
         found.append(("caution_restated", {"date": site.restated}))
     found += [("caution_unused_points", {"file": path.name}) for path in findings.unused_points]
-    if len({one.model.rpartition(" ")[2] for one in sources if one.model}) > 1:
+    if len({checksum_in(one.model) for one in sources if one.model}) > 1:
         found.append(("caution_models", {}))
     if len({NDVI_NOTE in one.tags.get(mapfile.NOTES_TAG, "") for one in sources}) > 1:
         found.append(("caution_ndvi", {}))

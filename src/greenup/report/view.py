@@ -20,7 +20,8 @@ from greenup.imagery.grid import Grid
 from greenup.imagery.preview import Previewing, preview_path
 from greenup.imagery.scene import Rgb
 from greenup.imagery.warp import warped
-from greenup.labels.features import reproject
+from greenup.labels.shapes import in_pixels, reproject
+from greenup.mapping.mapfile import palette_image
 from greenup.measuring.checkpoints import WGS84
 from greenup.measuring.classmap import ClassMap
 
@@ -35,9 +36,9 @@ def data_url(image: Image.Image, kind: str, **options: Any) -> str:
 
 
 def classes_url(classes: Classes, legend: Legend) -> str:
-    image = Image.fromarray(classes)
-    image.putpalette(legend.palette().tobytes())
-    return data_url(image, "png", transparency=NODATA, compress_level=2)
+    return data_url(
+        palette_image(classes, legend.palette()), "png", transparency=NODATA, compress_level=2
+    )
 
 
 def imagery_of(source: ClassMap) -> Rgb | None:
@@ -83,25 +84,18 @@ class View:
         shown = warped(lambda window: rgb[window.index], grid, self.grid, 255, (3,), smooth=True)
         return data_url(Image.fromarray(shown), "jpeg", quality=72)
 
-    def _in_pixels(self, shapes: Sequence[Geometry], crs: CRS | None) -> list[Geometry]:
-        assert self.grid.transform is not None
-        to_pixels, placed = ~self.grid.transform, reproject(shapes, crs, self.grid.crs)
-        return list(
-            shapely.transform(placed, lambda points: np.column_stack(to_pixels @ tuple(points.T)))
-        )
-
     def outline(self, shapes: Sequence[Geometry], crs: CRS | None) -> str:
         """An SVG path."""
-        polygons = (
-            shapely.get_parts(shapely.simplify(self._in_pixels(shapes, crs), 0.6)) if shapes else []
-        )
-        rings = shapely.get_rings(polygons) if len(polygons) else []
+        if not shapes:
+            return ""
+        polygons = shapely.get_parts(shapely.simplify(in_pixels(shapes, crs, self.grid), 0.6))
         return "".join(
-            "M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in ring.coords[:-1]) + "Z" for ring in rings
+            "M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in ring.coords[:-1]) + "Z"
+            for ring in shapely.get_rings(polygons)
         )
 
     def anchor(self, shape: Geometry, crs: CRS | None) -> tuple[float, float]:
-        point = self._in_pixels([shape.point_on_surface()], crs)[0]
+        (point,) = in_pixels([shape.point_on_surface()], crs, self.grid)
         return round(point.x, 1), round(point.y, 1)
 
     def scale_bar(self) -> tuple[float, float]:
@@ -118,9 +112,6 @@ class View:
         middle = shapely.Point(self.grid.transform @ (self.grid.width / 2, self.grid.height / 2))
         if not (degrees := reproject([middle], self.grid.crs, WGS84)):
             return 0
-        x, y = self._in_pixels([shapely.Point(degrees[0].x, degrees[0].y + 1e-3)], WGS84)[0].coords[
-            0
-        ]
-        return round(
-            float(np.degrees(np.arctan2(x - self.grid.width / 2, self.grid.height / 2 - y))), 1
-        )
+        (north,) = in_pixels([shapely.Point(degrees[0].x, degrees[0].y + 1e-3)], WGS84, self.grid)
+        right, up = north.x - self.grid.width / 2, self.grid.height / 2 - north.y
+        return round(float(np.degrees(np.arctan2(right, up))), 1)

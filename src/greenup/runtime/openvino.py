@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import platform
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,7 @@ from greenup.runtime.base import Logits, Tile
 
 CONVERTER = "openvino.tools.ovc"
 KEPT_MODELS = 4
+INT8_IS_FASTER = platform.machine().lower() in ("x86_64", "amd64")  # it is not known to be on Arm
 # OpenVINO's bindings set themselves up on first use, letting go of the interpreter's lock as they
 # do. Two threads that get there together wait for each other for ever, so they take turns.
 _BINDINGS = Lock()
@@ -60,10 +62,8 @@ def _kept(
     """The compiled model from the user's cache, which holds the few that were used last."""
     core, folder = _core(), user_cache_path("greenup") / "compiled"
     machine = sys.modules["openvino"].__version__, core.get_property("CPU", "FULL_DEVICE_NAME")
-    file = (
-        folder
-        / hashlib.sha256(repr((checksum(onnx), shape, settings, machine)).encode()).hexdigest()
-    )
+    facts = repr((checksum(onnx), shape, settings, machine))
+    file = folder / hashlib.sha256(facts.encode()).hexdigest()
     with suppress(OSError, RuntimeError):  # not there yet, or damaged
         compiled = core.import_model(io.BytesIO(file.read_bytes()), "CPU", settings)
         file.touch()
@@ -72,9 +72,8 @@ def _kept(
     with suppress(OSError, OutputError):  # a cache is no reason to fail
         with staged_file(file) as scratch:
             scratch.write_bytes(compiled.export_model().getvalue())
-        for old in sorted(folder.glob("[0-9a-f]*"), key=lambda one: -one.stat().st_mtime)[
-            KEPT_MODELS:
-        ]:
+        newest_first = sorted(folder.glob("[0-9a-f]*"), key=lambda one: -one.stat().st_mtime)
+        for old in newest_first[KEPT_MODELS:]:
             old.unlink()
     return compiled
 

@@ -18,11 +18,9 @@ from greenup.networks.segmenter import Segmenter
 from greenup.runtime.base import Logits, Tile
 
 BATCH_PIXELS_ON_CUDA = 32 * 512 * 512
+BYTES_PER_PIXEL = 4096  # of a GPU's memory: generous, so that small cards get small batches
 # One for all runtimes: torch keeps cuDNN's plans per thread, and they take seconds to make.
 _GPU_THREAD = ThreadPoolExecutor(1)
-BYTES_PER_PIXEL = (
-    4096  # of a GPU's memory: a generous allowance, so that small cards get small batches
-)
 
 
 def load_segmenter(design: Architecture, classes: int, weights: Path) -> Segmenter:

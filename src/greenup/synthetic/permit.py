@@ -8,7 +8,8 @@ from rasterio.crs import CRS
 from shapely import Geometry, affinity
 
 from greenup.core.legend import MINE, NODATA
-from greenup.labels.features import read_features, write_layer
+from greenup.labels.features import read_features
+from greenup.labels.geopackage import write_layer
 from greenup.measuring.checking import classes_at
 from greenup.measuring.checkpoints import set_truth
 from greenup.measuring.classmap import ClassMap

@@ -12,7 +12,7 @@ from greenup.core.metrics import Counts, count_values
 from greenup.core.progress import Progress
 from greenup.core.threads import in_threads
 from greenup.imagery.grid import Grid
-from greenup.labels.labelset import require_not_binary
+from greenup.labels.labelset import nothing_labelled, require_not_binary
 from greenup.labels.sample import Sample
 from greenup.mapping.mapper import Scale
 from greenup.training.pieces import Piece, cut, plan_resize, usual_resolution_m
@@ -100,10 +100,7 @@ def prepare(
     kept_out = [piece for piece in counts if id(piece.sample) in given]
     for side, origin in ((train, samples), (kept_out, validation)):
         if origin and not side:
-            raise InputError(
-                f"{origin[0].labels.path} and the rest hold no labelled pixel on ground with data. "
-                "Check the legend's `ignore` colours, and that the labels lie on the imagery."
-            )
+            raise nothing_labelled(origin[0])
     if validation is None:
         train, kept_out = split({piece: counts[piece] for piece in train}, recipe.validation)
     train = _without_leaks(train, kept_out, validation is None, progress)

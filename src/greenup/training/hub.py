@@ -5,7 +5,7 @@ from pathlib import Path
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-from greenup.core.errors import InputError, cause
+from greenup.core.errors import DownloadError, cause
 
 
 def fetch(repository: str, files: Sequence[str]) -> Path:
@@ -22,7 +22,5 @@ def fetch(repository: str, files: Sequence[str]) -> Path:
                     raise
         return Path(hf_hub_download(repository, files[-1]))
     except Exception as error:  # the hub's client raises many kinds, from several libraries
-        raise InputError(
-            f"{repository} cannot be downloaded from huggingface.co ({cause(error)[:100]}). "
-            "Give a local copy with --weights PATH, or start from scratch with --weights none."
-        ) from None
+        fault = f"{repository} cannot be downloaded from huggingface.co ({cause(error)[:100]})."
+        raise DownloadError(fault) from None

@@ -13,6 +13,7 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.state import AcceleratorState
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX = -1, -3, -4  # glibc's mallopt
+CUBLAS_SETTING = "CUBLAS_WORKSPACE_CONFIG"
 
 
 @contextmanager
@@ -48,17 +49,19 @@ def accelerated(device: str, precision: str, repeatable: bool) -> Iterator[Accel
         mixed_precision=precision,
         kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
     )
-    on_gpu = device != "cpu"
+    on_gpu, had_cublas_setting = device != "cpu", CUBLAS_SETTING in os.environ
     was_deterministic = torch.are_deterministic_algorithms_enabled()
     filled = torch.utils.deterministic.fill_uninitialized_memory  # type: ignore[attr-defined]
     try:
         if on_gpu and repeatable:
-            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # older torch insists
+            os.environ.setdefault(CUBLAS_SETTING, ":4096:8")  # older torch insists
             torch.use_deterministic_algorithms(True)
             torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
         with torch.random.fork_rng(devices=[accelerator.device] if on_gpu else []), memory_reused():
             yield accelerator
     finally:
+        if not had_cublas_setting:
+            os.environ.pop(CUBLAS_SETTING, None)
         torch.use_deterministic_algorithms(was_deterministic)
         torch.utils.deterministic.fill_uninitialized_memory = filled  # type: ignore[attr-defined]
         AcceleratorState._reset_state(reset_partial_state=True)

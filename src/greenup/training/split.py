@@ -9,6 +9,7 @@ import shapely
 from greenup.core.errors import InputError
 from greenup.core.metrics import Counts
 from greenup.imagery.grid import Grid
+from greenup.labels.shapes import footprint
 from greenup.training.pieces import Piece
 from greenup.training.recipe import Validation
 
@@ -53,19 +54,15 @@ def _groups(pieces: Sequence[Piece], by: str) -> list[list[Piece]]:
     return list(groups.values())
 
 
-def footprints(grids: Sequence[Grid]) -> list[shapely.Polygon]:
-    """The ground under each georeferenced grid, all in the first one's CRS."""
-    return [shapely.Polygon(np.column_stack(grid.outline(grids[0].crs))) for grid in grids]
-
-
 def on_same_ground(grids: Sequence[Grid], others: Sequence[Grid]) -> list[bool]:
     """For each of `grids`, whether one of `others` shows the same ground."""
     located = [index for index, grid in enumerate(grids) if grid.crs]
     others = [grid for grid in others if grid.crs]
     shared = np.zeros(len(grids), bool)
     if located and others:
-        shapes = np.array(footprints([*(grids[index] for index in located), *others]))
-        own, theirs = shapes[: len(located)], shapes[len(located) :]
+        crs = others[0].crs
+        own = np.array([footprint(grids[index], crs) for index in located])
+        theirs = np.array([footprint(grid, crs) for grid in others])
         one, other = shapely.STRtree(theirs).query(own, predicate="intersects")
         overlap = shapely.area(shapely.intersection(own[one], theirs[other]))
         smaller = np.minimum(shapely.area(own[one]), shapely.area(theirs[other]))

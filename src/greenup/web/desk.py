@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from threading import Lock
 
-from greenup.core.errors import InputError
+from greenup.core.errors import DownloadError, InputError
 from greenup.core.progress import Progress
 from greenup.painting.encoder import open_encoder
 from greenup.painting.live import LiveMap
@@ -73,9 +73,10 @@ class Desk:
         encoder = None
         try:
             encoder = None if name == "none" else open_encoder(progress)
-        except InputError as error:
+        except DownloadError as error:
             progress.say(
                 "The live map is learning from colour and texture alone, which is less accurate: "
-                f"{str(error).partition(' Give a local')[0]} Connect once, and start the studio again."
+                f"{error.fault} Connect once, and start the studio again."
             )
-        self.live = LiveMap(self.project.palette, encoder)
+        finally:  # whatever else went wrong is shown too, and painting goes on
+            self.live = LiveMap(self.project.palette, encoder)

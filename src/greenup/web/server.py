@@ -5,7 +5,6 @@ import socket
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from math import isfinite
 from pathlib import Path
 from threading import Thread
 from typing import Any, Self
@@ -16,9 +15,11 @@ from greenup.core.legend import Legend, read_legend
 from greenup.core.outputs import exclusive
 from greenup.core.progress import SILENT, Progress
 from greenup.imagery.finding import Paths, existing
+from greenup.imagery.grid import require_resolution
+from greenup.measuring.site import survey_among
 from greenup.painting.encoder import ENCODERS
 from greenup.painting.palette import SETS
-from greenup.painting.project import CACHE, Project, locate
+from greenup.painting.project import CACHE, Project
 from greenup.training.recipe import Recipe
 from greenup.training.recipes import read_recipe
 from greenup.web.desk import Desk
@@ -68,11 +69,11 @@ def studio(
     require_extra("studio", "The studio")
     if encoder not in ENCODERS:
         raise InputError(f"The studio has no encoder '{encoder}'. {choices(encoder, ENCODERS)}")
-    if resolution is not None and not (isfinite(resolution) and resolution > 0):
-        raise InputError(f"--resolution {resolution} is not a size. Give metres, like 0.05.")
+    require_resolution(resolution)
     chosen = read_recipe(recipe)
     classes = None if legend is None else SETS.get(str(legend)) or read_legend(legend)
-    folder, images = locate(existing(inputs), out)
+    folder, images = survey_among(existing(inputs), out)
+    folder = folder or Path(out or f"{images[0].resolve().stem}-survey")
     with ExitStack() as held:
         listener = held.enter_context(_listen(port))
         held.enter_context(exclusive(folder / CACHE, folder))

@@ -32,10 +32,10 @@ def pulse() -> dict[str, Any]:
     studio, project = desk(), desk().project
     work = studio.work.describe() if studio.work else None
     ended = studio.works_started - bool(work and work["outcome"] == "running")
-    painted = [project.palette.path, *(sheet.strokes.path for sheet in project.sheets)]
+    painted = [(stamp(one.path), one.changes) for one in project.palette.strokes]
     revisions = {
         "imagery": studio.overviews_built,
-        "paint": (*map(stamp, painted), studio.live is None),
+        "paint": (*painted, stamp(project.palette.path), studio.live is None),
         "survey": stamp(project.folder / REPORT),
         "site": (studio.changes, stamp(project.folder / SITE_FILE), ended),
     }
@@ -103,7 +103,7 @@ def describe_site(flight: int) -> dict[str, Any]:
         **site.model_dump(include={"name", "permit", "language"}),
         "folder": str(project.folder.resolve()),
         "model": None if is_greenness(site.model) else site.model,
-        "model_classes": attempt(lambda: project.model(site)[1].names, []),
+        "model_classes": attempt(lambda: project.model(site).legend.names, []),
         "outdated": attempt(lambda: project.is_outdated(site), False),
         "zones": attempt(lambda: _outlines(project, site, "zones", sheet.plane), []),
         "exempt": attempt(lambda: _outlines(project, site, "exempt", sheet.plane), []),

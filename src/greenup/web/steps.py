@@ -2,11 +2,9 @@
 
 import shutil
 from itertools import count
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from greenup.core.errors import InputError
-from greenup.core.outputs import SCRATCH
+from greenup.core.outputs import scratch_in, writing
 from greenup.core.progress import Progress
 from greenup.jobs.sample import sample
 from greenup.jobs.survey import survey
@@ -26,9 +24,8 @@ def keep_model(
     """Each model gets a folder of its own, since earlier maps and reports name theirs."""
     names = (f"{MODELS}/painted-{number}" for number in count(1))
     name = next(name for name in names if not (project.folder / name).exists())
-    (project.folder / CACHE).mkdir(exist_ok=True)
-    with TemporaryDirectory(prefix=SCRATCH, dir=project.folder / CACHE) as scratch:
-        lessons, model = Path(scratch, "lessons"), Path(scratch, "model")
+    with writing(project.folder), scratch_in(project.folder / CACHE) as scratch:
+        lessons, model = scratch / "lessons", scratch / "model"
         write_lessons(live, lessons, progress)
         with progress.task("Loading the network"):
             trained = train(lessons, model, recipe=recipe, minutes=minutes, progress=progress)

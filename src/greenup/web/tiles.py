@@ -5,11 +5,11 @@ from io import BytesIO
 import cv2
 import numpy as np
 from flask import Blueprint, Response, abort
-from PIL import Image
 
 from greenup.core.legend import NODATA, Legend
 from greenup.core.metrics import Classes
 from greenup.imagery.grid import Grid
+from greenup.mapping.mapfile import palette_image
 from greenup.painting.plane import TILE_PX
 from greenup.painting.pyramid import read_map
 from greenup.web.requests import desk, sheet_at
@@ -34,10 +34,9 @@ def _nothing() -> Response:
 def _coloured(classes: Classes, legend: Legend) -> Response:
     if (classes == NODATA).all():
         return _nothing()
-    colours, image, file = legend.palette(), Image.fromarray(classes), BytesIO()
+    colours, file = legend.palette(), BytesIO()
     colours[OUTLINE] = 255
-    image.putpalette(colours.tobytes())
-    image.save(file, "PNG", transparency=NODATA, compress_level=1)
+    palette_image(classes, colours).save(file, "PNG", transparency=NODATA, compress_level=1)
     return Response(file.getvalue(), mimetype="image/png")
 
 
@@ -81,7 +80,6 @@ def strokes(flight: int, zoom: int, col: int, row: int) -> Response:
     if legend is None:
         return _nothing()
     classes = painting.read(legend, view, view.window)
-    classes[(classes == NODATA) & (cv2.erode(classes, np.ones((3, 3), np.uint8)) != NODATA)] = (
-        OUTLINE
-    )
+    near = cv2.erode(classes, np.ones((3, 3), np.uint8)) != NODATA
+    classes[near & (classes == NODATA)] = OUTLINE
     return _coloured(classes, legend)
