@@ -106,10 +106,8 @@ def forms(inputs):
         ortho = inputs.ortho(4096, 6144, form)
         decoding, ours = timed("-c", DECODE, ortho), predict(inputs, inputs.model("quick"), ortho)
         classes = classes_in(inputs.work / "out" / ortho.name)
-        shares, beyond = (
-            np.bincount(classes.ravel(), minlength=256) / classes.size,
-            ours.seconds - decoding.seconds,
-        )
+        shares = np.bincount(classes.ravel(), minlength=256) / classes.size
+        beyond = ours.seconds - decoding.seconds
         first = first or (shares, beyond)
         apart = np.abs(shares - first[0]).max()
         verdict = f"{beyond / first[1]:.2f}× beyond decoding; shares within {apart:.2%}"

@@ -67,10 +67,8 @@ def surveyed(inputs, height, width, *options):
 
 
 def greenness(inputs):
-    ours, decoding = (
-        surveyed(inputs, 16_000, 16_000),
-        timed("-c", DECODE, inputs.ortho(16_000, 16_000)),
-    )
+    ours = surveyed(inputs, 16_000, 16_000)
+    decoding = timed("-c", DECODE, inputs.ortho(16_000, 16_000))
     row(
         "`survey`, `greenness`, 256 Mpx",
         ours,

@@ -22,10 +22,8 @@ mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]).v
 
 # A little training, so that its maps are regions and not noise.
 site, optimiser = Landscape(0, 0.5, 0.5), torch.optim.AdamW(network.parameters(), 5e-4)
-image, truth = (
-    torch.tensor(site.photograph()).permute(2, 0, 1) / 255,
-    torch.tensor(site.classes).long(),
-)
+image = torch.tensor(site.photograph()).permute(2, 0, 1) / 255
+truth = torch.tensor(site.classes).long()
 for _ in range(40):
     corners = [
         (slice(r, r + 128), slice(c, c + 128)) for r, c in torch.randint(640, (4, 2)).tolist()

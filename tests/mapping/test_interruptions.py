@@ -32,11 +32,9 @@ def unbroken(model, ortho):
 @pytest.mark.parametrize("job", ["predict", "survey"])
 def test_killed_run_goes_on_and_gives_the_same_map(model, ortho, unbroken, tmp_path, job):
     words = [model, ortho] if job == "predict" else [ortho, "--model", model]
-    words, chance, parts = (
-        [job, *words, "--out", tmp_path, "--resolution", 0.6],
-        random.Random(job),
-        0,
-    )
+    words = [job, *words, "--out", tmp_path, "--resolution", 0.6]
+    chance = random.Random(job)
+    parts = 0
     for _ in range(3):
         wanted = parts + chance.randint(1, 2)
         with subprocess.Popen(command(*words), stderr=subprocess.DEVNULL) as process:

@@ -59,10 +59,8 @@ def assert_is_argmax(classes, logits):
 
 @given(st.integers(1, 230), st.integers(1, 230), st.integers(0, 32), st.sampled_from([1, 4, 8]))
 def test_tiled_map_is_that_of_the_whole_image_at_any_size(height, width, overlap, stride):
-    rgb, network = (
-        np.random.default_rng(width).integers(0, 256, (height, width, 3), np.uint8),
-        CellMeans(stride),
-    )
+    rgb = np.random.default_rng(width).integers(0, 256, (height, width, 3), np.uint8)
+    network = CellMeans(stride)
     classes = mapper_of(network, Tiling(64, overlap)).classes(scene_of(rgb))
     padded = np.pad(rgb, ((0, -height % stride), (0, -width % stride), (0, 0)), mode="symmetric")
     logits = F.interpolate(network.logits(padded)[None], scale_factor=stride, mode="bilinear")
@@ -79,10 +77,8 @@ class Moody(CellMeans):
 
 @given(st.data())
 def test_any_window_is_the_same_as_in_the_whole_map(data):
-    scene, mapper = (
-        scene_of(picture_of(blobs((210, 190))), blobs((210, 190), 5) > 0),
-        mapper_of(Moody(), Tiling(64, 16)),
-    )
+    scene = scene_of(picture_of(blobs((210, 190))), blobs((210, 190), 5) > 0)
+    mapper = mapper_of(Moody(), Tiling(64, 16))
     rows, cols = (
         sorted(data.draw(st.sets(st.integers(0, n), min_size=2, max_size=2))) for n in (210, 190)
     )

@@ -184,9 +184,7 @@ def compare(
     print(f"{comparison.caption}\nThe table is in {out} as Markdown, CSV and LaTeX.")
 
 
-def recipe(
-    name: Annotated[str | None, Argument(help="Leave out to list them.")] = None,
-) -> None:
+def recipe(name: Annotated[str | None, Argument(help="Leave out to list them.")] = None) -> None:
     """Print a recipe, to edit and pass back with --recipe."""
     from greenup.training.recipes import RECIPES, ROWS
 

@@ -45,10 +45,8 @@ class Camera:
             or self.longitude is None
         ):
             return None
-        sin, cos = (
-            math.sin(math.radians(self.heading_deg)),
-            math.cos(math.radians(self.heading_deg)),
-        )
+        sin = math.sin(math.radians(self.heading_deg))
+        cos = math.cos(math.radians(self.heading_deg))
         step = self.pixel_m / 2 / METRES_PER_DEGREE
         corners = [
             (x * width_px, y * height_px) for x, y in ((-1, 1), (-1, -1), (1, -1), (1, 1), (-1, 1))

@@ -42,11 +42,9 @@ def export(
 
     # A model that trained on zoomed images does the zooming inside the graph.
     zoom = sum(card.resize.typical_zoom) / 2 if card.resize and not card.resolution_m else 1
-    side, classes, graph = (
-        max(round(card.tile_px / zoom / 32), 1) * 32,
-        len(card.legend),
-        network.graph,
-    )
+    side = max(round(card.tile_px / zoom / 32), 1) * 32
+    classes = len(card.legend)
+    graph = network.graph
     graph.initializer.extend(
         [
             helper.make_tensor("full_scale", onnx.TensorProto.FLOAT, [], [255]),

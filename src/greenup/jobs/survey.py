@@ -15,23 +15,12 @@ from greenup.imagery.finding import Paths, existing, find_imagery, split_layer
 from greenup.jobs.flights import Plan, plan_flights, still_to_map
 from greenup.jobs.measure import RESULTS, Measured, measure_series
 from greenup.jobs.predict import make_maps, with_height
-from greenup.mapping.models import (
-    MapSettings,
-    is_greenness,
-    open_mapper,
-)
+from greenup.mapping.models import MapSettings, is_greenness, open_mapper
 from greenup.measuring.checking import map_for
 from greenup.measuring.checkpoints import CheckPoints
 from greenup.measuring.classmap import ClassMap, require_one_legend
 from greenup.measuring.findings import Terms
-from greenup.measuring.site import (
-    SITE_FILE,
-    Site,
-    located,
-    read_site,
-    survey_among,
-    write_site,
-)
+from greenup.measuring.site import SITE_FILE, Site, located, read_site, survey_among, write_site
 from greenup.report.page import REPORT
 
 EARLIER = "earlier"

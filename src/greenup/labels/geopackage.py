@@ -13,9 +13,7 @@ from shapely import Geometry
 
 from greenup.core.errors import cause
 from greenup.core.outputs import writing
-from greenup.labels.features import (
-    vector_library,
-)
+from greenup.labels.features import vector_library
 
 
 def write_layer(

@@ -135,12 +135,7 @@ def _shape(item: dict[str, Any]) -> Shape:
     if kind not in (*POINTS_NEEDED, "points", "cuboid"):
         raise ValueError(f"there is no shape_type '{kind}'")
     mask = base64.b64decode(item["mask"]) if item.get("mask") else None
-    return Shape(
-        BACKGROUND if label == "_background_" else label,
-        kind,
-        points,
-        mask,
-    )
+    return Shape(BACKGROUND if label == "_background_" else label, kind, points, mask)
 
 
 def image_named(

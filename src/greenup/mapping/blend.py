@@ -19,7 +19,11 @@ TILES_AT_ONCE = 32  # a GPU's batch. A whole row of a wide raster would take too
 
 @dataclass(frozen=True)
 class Band:
-    """Rows of cells that no later tile touches, and the validity of the pixels under them."""
+    """Rows of cells that no later tile touches, and the validity of the pixels under them.
+
+    It starts with the last row of the band before, since the pixels between need both.
+    Its arrays are used again for the next band.
+    """
 
     top: int
     left: int
@@ -53,30 +57,30 @@ class Blender:
         rows = self.down.touching(cells.top, cells.bottom - 1)
         cols = self.across.touching(cells.left, cells.right - 1)
         groups = [part.tolist() for part in np.array_split(cols, -(-len(cols) // TILES_AT_ONCE))]
-        scene = Rolling(self.scene, self._under(rows[0], cols))
-        size = self.down.tile_cells
+        span, size, stride = self._under(rows[0], cols), self.down.tile_cells, self.stride_px
         left = self.across.starts[cols[0]]
         width = self.across.starts[cols[-1]] + size - left
-        unfinished = np.zeros((0, width, self.classes), np.float32)
+        # Each holds the last row of cells of the band before, then one row of tiles.
+        blended = np.zeros((1 + size, width, self.classes), np.float32)
+        valid = np.zeros(((1 + size) * stride, span.shape[1]), bool)
 
         # Prefetching starts the next group of tiles while this one is still in the network.
+        scene = Rolling(self.scene, span)
         starting = (self._start(scene, row, group) for row in rows for group in groups)
         with closing(prefetch(starting)) as coming:
             for row in rows:
-                window = self._under(row, cols)
-                valid = np.empty(window.shape, bool)
-                blended = np.zeros((size, width, self.classes), np.float32)
-                blended[: len(unfinished)] = unfinished
                 for started in islice(coming, len(groups)):
-                    valid[started.window.within(window)] = started.valid
+                    valid[stride:][started.window.within(self._under(row, cols))] = started.valid
                     for col, logits in zip(started.cols, started.logits, strict=True):
                         logits *= np.outer(self.down.weights[row], self.across.weights[col])
                         start = self.across.starts[col] - left
-                        blended[:, start : start + size] += logits.transpose(1, 2, 0)
+                        blended[1:, start : start + size] += logits.transpose(1, 2, 0)
                 top = self.down.starts[row]
                 done = size if row == rows[-1] else self.down.starts[row + 1] - top
-                unfinished = blended[done:].copy()
-                yield Band(top, left, blended[:done], valid[: done * self.stride_px])
+                yield Band(top - 1, left, blended[: 1 + done], valid[: (1 + done) * stride])
+                blended[: 1 + size - done] = blended[done:]
+                blended[1 + size - done :] = 0
+                valid[:stride] = valid[done * stride : (1 + done) * stride]
 
     def _under(self, row: int, cols: Sequence[int]) -> Window:
         """The pixels under neighbouring tiles."""

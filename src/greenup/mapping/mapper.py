@@ -121,23 +121,20 @@ class NetworkMapper(Mapper):
         rows = Between.of(window.top, window.bottom, down, blender.down.cells)
         cols = Between.of(window.left, window.right, across, blender.across.cells)
         cells = Window(rows.cell[0], rows.cell[-1] + 2, cols.cell[0], cols.cell[-1] + 2)
-        done, before = 0, None
+        done = 0
         for band in blender.bands(cells):
-            logits, valid, top = band.logits, band.valid, band.top
-            if before is not None:  # pixels between two bands need a row of cells from each
-                logits = np.concatenate([before[0], logits])
-                valid, top = np.concatenate([before[1], valid]), top - 1
-            before = logits[-1:].copy(), valid[-stride:].copy()
-            ready = int(np.searchsorted(rows.cell, top + len(logits) - 1))
+            ready = int(np.searchsorted(rows.cell, band.top + len(band.logits) - 1))
             if ready == done:
                 continue
             strip = window.rows(window.top + done, window.top + ready)
             if view.grid == mapped.grid:
-                valid = valid[strip.within(Window(top * stride, 0, band.left * stride, 0))]
+                valid = band.valid[
+                    strip.within(Window(band.top * stride, 0, band.left * stride, 0))
+                ]
             else:
                 valid = mapped.read(strip).valid
-            between = rows.part(done, ready, top), cols.part(0, len(cols.cell), band.left)
-            yield blank_out(upsample_argmax(logits, *between), valid)
+            between = rows.part(done, ready, band.top), cols.part(0, len(cols.cell), band.left)
+            yield blank_out(upsample_argmax(band.logits, *between), valid)
             done = ready
 
     def _whole(self, view: Scene, mapped: Scene, window: Window) -> Strips:

@@ -48,17 +48,23 @@ class Parts:
 
     def save(self, stretch: Window, strips: Iterable[Classes]) -> Iterator[int]:
         """Store the strips of one stretch. Yields the number of rows in each finished part."""
-        parts, held = stretch.blocks(BLOCK_PX, self.grid.width), []
+        parts = stretch.blocks(BLOCK_PX, self.grid.width)
+        rows, filled = np.empty(parts[0].shape, np.uint8), 0
         for strip in strips:
-            held.append(strip)
-            while parts and sum(map(len, held)) >= (height := parts[0].shape[0]):
-                rows = held[0] if len(held) == 1 else np.concatenate(held)
-                with writing(self.out):
-                    scratch = self.folder / uuid4().hex
-                    scratch.write_bytes(encode_part(rows[:height]))
-                    scratch.replace(self._file(parts.pop(0)))
-                held = [rows[height:]] if len(rows) > height else []
-                yield height
+            while len(strip):
+                height = parts[0].shape[0]
+                taken = min(len(strip), height - filled)
+                rows[filled : filled + taken] = strip[:taken]
+                strip, filled = strip[taken:], (filled + taken) % height
+                if not filled:
+                    self._store(parts.pop(0), rows[:height])
+                    yield height
+
+    def _store(self, part: Window, classes: Classes) -> None:
+        with writing(self.out):
+            scratch = self.folder / uuid4().hex
+            scratch.write_bytes(encode_part(classes))
+            scratch.replace(self._file(part))
 
     def join(self, legend: Legend, tags: Tags) -> None:
         draft = self.folder / "map.tif"

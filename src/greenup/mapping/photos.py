@@ -63,11 +63,9 @@ def overlay_path(map_path: Path) -> Path:
 def map_photos(jobs: Sequence[MapJob], mapper: Mapper, progress: Progress) -> None:
     def work(job: MapJob) -> None:
         with job.source.open() as scene:
-            classes, rgb, notes = (
-                mapper.classes(scene),
-                scene.read(scene.grid.window).rgb,
-                mapper.notes(scene),
-            )
+            classes = mapper.classes(scene)
+            rgb = scene.read(scene.grid.window).rgb
+            notes = mapper.notes(scene)
         counts = count_values(classes, len(mapper.legend)).tolist()
         photo = Photo(
             job.source.camera, scene.grid.shape, dict(zip(mapper.legend.names, counts, strict=True))

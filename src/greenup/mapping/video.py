@@ -1,9 +1,9 @@
 """Mapping a video: an overlay video, and a table of shares and positions by frame."""
 
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import av
 import numpy as np
 
 from greenup.core.errors import InputError, cause
-from greenup.core.metrics import Counts, count_values
+from greenup.core.metrics import count_values
 from greenup.core.outputs import staged
 from greenup.core.progress import Progress
 from greenup.core.tables import write_csv
@@ -66,64 +66,58 @@ def _frames(path: Path, container: Any, every: int | None) -> Generator[Frame, N
             raise IndexError(f"it has {number + 1} of its {stream.frames} frames")
 
 
+def _opened(path: Path) -> Any:
+    options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
+    with _decoding(path):
+        return av.open(str(path.absolute()), options=options)
+
+
+@contextmanager
+def _encoding(path: Path, grid: Grid, rate: Fraction) -> Iterator[Callable[[Frame], None]]:
+    """Gives a function that adds a frame to a new video, less any odd last row or column."""
+    height, width = (side // 2 * 2 for side in grid.shape)
+    with av.open(str(path), "w") as output:
+        stream = output.add_stream("h264", rate, {"preset": "ultrafast", "crf": "26"})
+        stream.height, stream.width, stream.pix_fmt = height, width, "yuv420p"
+        stream.codec_context.time_base = TIME_BASE
+
+        def add(frame: Frame) -> None:
+            rgb = np.ascontiguousarray(frame.rgb[:height, :width])
+            picture = av.VideoFrame.from_ndarray(rgb, format="rgb24")
+            picture.pts, picture.time_base = round(frame.seconds / TIME_BASE), TIME_BASE
+            output.mux(stream.encode(picture))
+
+        yield add
+        output.mux(stream.encode())
+
+
 def map_video(
     path: Path, out: Path, table: Path, settings: MapSettings, every: int | None, progress: Progress
 ) -> None:
-    telemetry, options = (
-        telemetry_beside(path),
-        {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"},
-    )
-    with _decoding(path), av.open(str(path.absolute()), options=options) as container:
+    with _opened(path) as container, _decoding(path):
         grid = Grid(*next(_frames(path, container, 1)).rgb.shape[:2])
-    mapper, valid, rows = open_mapper(settings, grid), np.ones(grid.shape, bool), []
+        rate = container.streams.video[0].average_rate or Fraction(30)
+    telemetry, mapper = telemetry_beside(path), open_mapper(settings, grid)
+    legend, valid, rows = mapper.legend, np.ones(grid.shape, bool), []
 
-    def work(frame: Frame) -> tuple[Frame, Counts]:
+    def work(frame: Frame) -> tuple[Frame, list[float]]:
         classes = mapper.classes(Picture(path, Pixels(frame.rgb, valid)))
-        picture = overlay(frame.rgb, classes, mapper.legend)[
-            : grid.height // 2 * 2, : grid.width // 2 * 2
-        ]
-        return Frame(frame.number, frame.seconds, picture), count_values(
-            classes, len(mapper.legend)
-        )
+        shares = count_values(classes, len(legend)) / classes.size
+        return replace(frame, rgb=overlay(frame.rgb, classes, legend)), shares.tolist()
 
     with (
         staged(out.parent, out.name) as scratch,
-        av.open(str(path.absolute()), options=options) as container,
-        av.open(str(scratch / out.name), "w") as output,
+        _opened(path) as container,
+        _encoding(scratch / out.name, grid, rate) as add,
         closing(in_threads(work, _frames(path, container, every), min(CORES + 1, 8))) as mapped,
         progress.task(f"Mapping {path.name}") as update,
     ):
-        stream = output.add_stream(
-            "h264",
-            container.streams.video[0].average_rate or 30,
-            {"preset": "ultrafast", "crf": "26"},
-        )
-        stream.height, stream.width, stream.pix_fmt = (
-            grid.height // 2 * 2,
-            grid.width // 2 * 2,
-            "yuv420p",
-        )
-        stream.codec_context.time_base = TIME_BASE
-        for frame, counts in mapped:
-            picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(frame.rgb), format="rgb24")
-            picture.pts, picture.time_base = round(frame.seconds / TIME_BASE), TIME_BASE
-            output.mux(stream.encode(picture))
+        for frame, shares in mapped:
+            add(frame)
             camera = telemetry.at(frame.seconds)
-            rows += [
-                (
-                    frame.number,
-                    round(frame.seconds, 3),
-                    name,
-                    share,
-                    camera.latitude,
-                    camera.longitude,
-                    camera.height_m,
-                )
-                for name, share in zip(
-                    mapper.legend.names, (counts / counts.sum()).tolist(), strict=True
-                )
-            ]
+            when = frame.number, round(frame.seconds, 3)
+            where = camera.latitude, camera.longitude, camera.height_m
+            rows += [(*when, *pair, *where) for pair in zip(legend.names, shares, strict=True)]
             update(min(frame.seconds * av.time_base / (container.duration or np.inf), 1))
-        output.mux(stream.encode())
         write_csv(scratch / table.name, COLUMNS, rows)
-    progress.say(f"{path}: mapped {len(rows) // len(mapper.legend)} frames.")
+    progress.say(f"{path}: mapped {len(rows) // len(legend)} frames.")

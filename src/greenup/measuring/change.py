@@ -99,11 +99,9 @@ class _Pass:
 
     def __init__(self, maps: Sequence[ClassMap], zones: Zones, cover: Sequence[int]) -> None:
         self.maps, self.grid, self.pairs = maps, _shared_grid(maps), pairs_of(len(maps))
-        self.classes, self.ground, self.lattice = (
-            len(maps[0].legend),
-            Ground(self.grid),
-            Lattice(self.grid),
-        )
+        self.classes = len(maps[0].legend)
+        self.ground = Ground(self.grid)
+        self.lattice = Lattice(self.grid)
         self.shifts = list(
             in_threads(
                 lambda p: measure_shift(
@@ -135,10 +133,8 @@ class _Pass:
     def strip(self, strip: Window, readers: Sequence[Reader]) -> tuple[list[Areas], list[Classes]]:
         size = self.classes**2
         common = np.zeros((len(self.names), len(self.maps), self.classes))
-        moves, extras = (
-            np.zeros((len(self.pairs), len(self.names), size)),
-            np.zeros((len(self.pairs), 2)),
-        )
+        moves = np.zeros((len(self.pairs), len(self.names), size))
+        extras = np.zeros((len(self.pairs), 2))
         outcomes = [np.empty(strip.shape, np.uint8) for _ in self.pairs]
         for block in strip.blocks(strip.bottom, BLOCK_COLUMNS):
             held = self.grid.around(block, max(self.edges_px))
@@ -197,10 +193,8 @@ def compare_dates(
     """Also writes each pair's map of gains and losses of `cover` under `folder`."""
     run = _Pass(maps, zones, cover)
     files = [change_file(maps[i].date, maps[j].date) for i, j in run.pairs]
-    outputs, strips = (
-        [Parts(folder / file, run.grid, "change") for file in files],
-        run.ground.strips(),
-    )
+    outputs = [Parts(folder / file, run.grid, "change") for file in files]
+    strips = run.ground.strips()
     totals: list[Areas] = []
     with ExitStack() as stack:
         readers = [stack.enter_context(one.reader()) for one in maps]

@@ -136,8 +136,6 @@ class Strata:
         total = found.value + missed.value
         share = found.value / total
         error = np.hypot((1 - share) * found.standard_error, share * missed.standard_error) / total
-        low, high = (
-            found.low / (found.low + missed.high or 1),
-            found.high / (found.high + missed.low or 1),
-        )
+        low = found.low / (found.low + missed.high or 1)
+        high = found.high / (found.high + missed.low or 1)
         return Estimate(share, low, high, float(error))

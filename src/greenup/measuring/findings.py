@@ -168,11 +168,9 @@ class _Work:
     """The regions and cell rules that the terms ask of one map."""
 
     def __init__(self, source: ClassMap, terms: Terms, cover: Sequence[str], is_last: bool) -> None:
-        self.source, self.criteria, self.zones = (
-            source,
-            terms.criteria,
-            terms.zones.in_crs(source.grid.crs),
-        )
+        self.source = source
+        self.criteria = terms.criteria
+        self.zones = terms.zones.in_crs(source.grid.crs)
         self.patch_rules = [
             (
                 zone,

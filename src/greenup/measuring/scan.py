@@ -45,10 +45,8 @@ def scan(
         number = keys.index(key)
         cells[key, rule] = Cells(rule, grid, coverages[number].window, source.path)
         cells_of[number].append(cells[key, rule])
-    preview, totals = (
-        np.full(lattice.grid.shape, NODATA, np.uint8),
-        np.zeros((len(keys), classes + 1)),
-    )
+    preview = np.full(lattice.grid.shape, NODATA, np.uint8)
+    totals = np.zeros((len(keys), classes + 1))
 
     with source.reader() as read:
 

@@ -53,10 +53,7 @@ def frame_of(grid: Grid) -> Geometry:
 
 
 def read_zones(
-    zones: Path | str | None,
-    exempt: Path | str | None,
-    crs: str | None,
-    grids: dict[Path, Grid],
+    zones: Path | str | None, exempt: Path | str | None, crs: str | None, grids: dict[Path, Grid]
 ) -> Zones:
     """`grids` are those of the maps, or of the imagery that is about to be mapped."""
     first = next(iter(grids.values()))

@@ -103,11 +103,9 @@ def write_report(path: Path, findings: Findings, site: Site) -> list[str]:
         lstrip_blocks=True,
     )
     environment.filters |= {"number": number, "percent": percent, "quantity": quantity}
-    say, colours, warnings = (
-        translator(site.language),
-        readable(findings.legend),
-        cautions(findings, site),
-    )
+    say = translator(site.language)
+    colours = readable(findings.legend)
+    warnings = cautions(findings, site)
     changes = findings.comparison.changes if findings.comparison else []
     latest = findings.dates[-1].source.date
     page = environment.get_template("report.html").render(

@@ -26,11 +26,9 @@ def _cover_ids(findings: Findings) -> list[int]:
 
 
 def maps(findings: Findings, colours: Legend) -> Section:
-    view, zones, last = (
-        View.over([d.source.grid for d in findings.dates]),
-        findings.terms.zones,
-        findings.dates[-1],
-    )
+    view = View.over([d.source.grid for d in findings.dates])
+    zones = findings.terms.zones
+    last = findings.dates[-1]
     labelled = list(zones.shapes.items()) if len(zones.shapes) <= MOST_LABELS else []
     ranked = sorted(
         ((thin, p) for thin in last.thin for p in thin.sparse.patches),

@@ -4,6 +4,7 @@ import hashlib
 import io
 import platform
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -42,18 +43,22 @@ def _core() -> Any:
     return sys.modules["openvino"].Core()
 
 
-def value_ranges(onnx: bytes, names: list[str], tiles: Sequence[Tile]) -> dict[str, list[float]]:
-    """The least and greatest value that each named tensor takes on these tiles."""
+def channel_ranges(onnx: bytes, names: list[str], tiles: Sequence[Tile]) -> dict[str, Logits]:
+    """For each named tensor, (tiles, 2, channels): its least and greatest values.
+
+    A tensor of a single pixel is left out.
+    """
     model = _core().read_model(onnx)
     model.add_outputs(names)
     model.reshape([1, *tiles[0].shape])
     compiled = _core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
-    seen: dict[str, list[float]] = {name: [] for name in names}
+    seen = defaultdict(list)
     for tile in tiles:
         results = compiled([tile[None]], share_outputs=True)
         for name in names:
-            seen[name] += [float(results[name].min()), float(results[name].max())]
-    return {name: [min(values), max(values)] for name, values in seen.items()}
+            if (values := results[name][0])[0].size > 1:
+                seen[name].append([values.min(axis=(1, 2)), values.max(axis=(1, 2))])
+    return {name: np.array(ends) for name, ends in seen.items()}
 
 
 def _kept(

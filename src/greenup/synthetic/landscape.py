@@ -105,10 +105,8 @@ class Landscape:
 
     def _shape(self, points: object, width_m: float = 0) -> NDArray[np.bool_]:
         """A polygon, or with a width a line."""
-        canvas, corners = (
-            np.zeros(self.shape, np.uint8),
-            [(np.array(points) / self.pixel_m).astype(np.int32)],
-        )
+        canvas = np.zeros(self.shape, np.uint8)
+        corners = [(np.array(points) / self.pixel_m).astype(np.int32)]
         if width_m:
             cv2.polylines(canvas, corners, False, 1, max(round(width_m / self.pixel_m), 1))
         else:

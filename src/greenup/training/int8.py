@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 from greenup.core.card import INT8, ONNX, Card, Int8Check
@@ -13,7 +14,7 @@ from greenup.core.metrics import Scores, confusion
 from greenup.mapping.mapper import NetworkMapper
 from greenup.mapping.tiling import Tiling
 from greenup.runtime.base import Tile
-from greenup.runtime.openvino import OpenVinoRuntime, value_ranges
+from greenup.runtime.openvino import OpenVinoRuntime, channel_ranges
 from greenup.training.dataset import Dataset
 from greenup.training.recipe import Data
 from greenup.training.sampler import Sampler
@@ -22,57 +23,79 @@ from greenup.training.scoring import map_piece
 # The promise is 0.3 points of mIoU on unseen images, so validation must do better than that.
 MAX_MIOU_LOSS, MIN_AGREEMENT = 0.002, 0.99
 MIN_PIXELS, ENOUGH_PIXELS = 10**6, 5 * 10**6  # of validation, to be a fair check and to stop at
-CALIBRATION_CROPS, CALIBRATION_PX = 12, 256
+CALIBRATION_CROPS, CALIBRATION_PX = 24, 256
 WEIGHT_LIMIT = 63  # seven bits: without VNNI, products of eight overflow
+HELD_SHARE = 0.8  # of the calibration crops, those whose every value fits
 MIN_CHANNELS = 64  # narrower layers gain little and lose the most
+
+Floats = NDArray[np.float32]
 
 
 def quantised(model: onnx.ModelProto, tiles: Sequence[Tile]) -> onnx.ModelProto:
     """Round the inputs and weights of the wide, dense convolutions. The rest stays in floats."""
     graph = model.graph
     weights = {tensor.name: tensor for tensor in graph.initializer}
-    chosen = [
-        node
-        for node in graph.node
-        if node.op_type == "Conv"
-        and node.input[1] in weights
-        and len(dims := weights[node.input[1]].dims) == 4
-        and min(dims[:2]) >= MIN_CHANNELS
-    ]
-    ranges = value_ranges(
-        model.SerializeToString(), list({n.input[0]: None for n in chosen}), tiles
-    )
-    nodes, names = [], {node.output[0] for node in chosen}
 
-    def constant(name: str, values: object, kind: type) -> str:
-        graph.initializer.append(numpy_helper.from_array(np.asarray(values, kind), name))
-        return name
+    def is_wide(node: onnx.NodeProto) -> bool:
+        dims = (
+            weights[node.input[1]].dims
+            if node.op_type == "Conv" and node.input[1] in weights
+            else ()
+        )
+        return len(dims) == 4 and min(dims[:2]) >= MIN_CHANNELS
 
+    inputs = list({node.input[0]: None for node in graph.node if is_wide(node)})
+    ranges, nodes = channel_ranges(model.SerializeToString(), inputs, tiles), []
     for node in graph.node:
-        if node.output[0] in names and (spread := np.ptp([0, *ranges[node.input[0]]])):
-            name, low = f"{node.output[0]}/int8", min(ranges[node.input[0]][0], 0)
-            scale = [
-                constant(f"{name}/step", spread / 255, np.float32),
-                constant(f"{name}/zero", round(-255 * low / spread), np.uint8),
-            ]
+        if is_wide(node) and np.any(ranges.get(node.input[0], 0)):
             kernel = numpy_helper.to_array(weights[node.input[1]])
-            steps = np.maximum(np.abs(kernel).max(axis=(1, 2, 3)), 1e-12) / WEIGHT_LIMIT
-            stored = [
-                constant(f"{name}/kernel", np.rint(kernel / steps[:, None, None, None]), np.int8),
-                constant(f"{name}/steps", steps, np.float32),
-                constant(f"{name}/zeros", 0 * steps, np.int8),
-            ]
-            nodes += [
-                helper.make_node("QuantizeLinear", [node.input[0], *scale], [f"{name}/rounded"]),
-                helper.make_node("DequantizeLinear", [f"{name}/rounded", *scale], [f"{name}/x"]),
-                helper.make_node("DequantizeLinear", stored, [f"{name}/w"], axis=0),
-            ]
-            node.input[0], node.input[1] = f"{name}/x", f"{name}/w"
+            if kernel.shape[1] == ranges[node.input[0]].shape[2]:  # not in groups
+                nodes += _rounding(node, kernel, ranges[node.input[0]], graph)
         nodes.append(node)
     used = {name for node in nodes for name in node.input}
     kept = [tensor for tensor in graph.initializer if tensor.name in used]
     smaller = helper.make_graph(nodes, graph.name, graph.input, graph.output, kept)
     return helper.make_model(smaller, opset_imports=model.opset_import, ir_version=model.ir_version)
+
+
+def _rounding(
+    conv: onnx.NodeProto, kernel: Floats, ranges: Floats, graph: onnx.GraphProto
+) -> list[onnx.NodeProto]:
+    """The nodes that round a convolution's input and kernel, which it is rewired to read from."""
+    prefix = f"{conv.output[0]}/int8/"
+
+    def constant(name: str, values: object, kind: type) -> str:
+        graph.initializer.append(numpy_helper.from_array(np.asarray(values, kind), prefix + name))
+        return prefix + name
+
+    # All input channels share one step, so quiet ones are turned up, and their weights down.
+    loudness, strength = np.abs(ranges).max(axis=1).mean(axis=0), np.abs(kernel).max(axis=(0, 2, 3))
+    loudness, strength = (np.maximum(one, one.max() / 30) for one in (loudness, strength))
+    gains = np.sqrt(strength / loudness)[None, :, None, None]
+    kernel, ranges = kernel / gains, ranges * gains.ravel()
+
+    # Clipping the rare extremes costs less than the coarser step that would hold them.
+    low = min(np.quantile(ranges.min(axis=(1, 2)), 1 - HELD_SHARE), 0)
+    high = max(np.quantile(ranges.max(axis=(1, 2)), HELD_SHARE), 1e-6)
+    scale = [
+        constant("step", (high - low) / 255, np.float32),
+        constant("zero", round(-255 * low / (high - low)), np.uint8),
+    ]
+    steps = np.maximum(np.abs(kernel).max(axis=(1, 2, 3)), 1e-12) / WEIGHT_LIMIT
+    stored = [
+        constant("kernel", np.rint(kernel / steps[:, None, None, None]), np.int8),
+        constant("steps", steps, np.float32),
+        constant("zeros", 0 * steps, np.int8),
+    ]
+    even, rounded, x, w = (prefix + name for name in ("even", "rounded", "x", "w"))
+    nodes = [
+        helper.make_node("Mul", [conv.input[0], constant("gains", gains, np.float32)], [even]),
+        helper.make_node("QuantizeLinear", [even, *scale], [rounded]),
+        helper.make_node("DequantizeLinear", [rounded, *scale], [x]),
+        helper.make_node("DequantizeLinear", stored, [w], axis=0),
+    ]
+    conv.input[0], conv.input[1] = x, w
+    return nodes
 
 
 def try_int8(folder: Path, card: Card, dataset: Dataset) -> Int8Check | None:

@@ -28,12 +28,10 @@ MAX_POOL = 64
 
 class Sampler:
     def __init__(self, dataset: Dataset, settings: Data, seed: int) -> None:
-        self.store, self.pieces, self.settings, self.seed = (
-            dataset.store,
-            dataset.train,
-            settings,
-            seed,
-        )
+        self.store = dataset.store
+        self.pieces = dataset.train
+        self.settings = settings
+        self.seed = seed
         self.counts = np.array([dataset.counts[piece] for piece in self.pieces], float)
         sizes = np.array([self.store.pixels(piece) for piece in self.pieces])
         crops = sizes / settings.crop_px**2

@@ -70,10 +70,8 @@ class Checkpoint:
                 )
         else:
             file = path if path.is_file() else _download(source)
-        config, preprocessor = (
-            _beside(file, "config.json"),
-            _beside(file, "preprocessor_config.json"),
-        )
+        config = _beside(file, "config.json")
+        preprocessor = _beside(file, "preprocessor_config.json")
         weights = {_rename(key): tensor.float() for key, tensor in read_weights(file).items()}
         weights = {
             key: value for key, value in weights.items() if not key.startswith("classifier.")
