@@ -11,7 +11,8 @@ from greenup.cli.console import TERMINAL, format_table
 
 if TYPE_CHECKING:
     from greenup.core.card import Card
-    from greenup.jobs.inspect import ImageFacts, LabelFacts
+    from greenup.imagery.facts import ImageFacts
+    from greenup.jobs.inspect import LabelFacts
 
 
 def inspect(

@@ -12,7 +12,7 @@ from greenup.cli.console import TERMINAL, format_table
 from greenup.core.progress import is_first_process
 
 if TYPE_CHECKING:
-    from greenup.jobs.evaluate import Result
+    from greenup.training.tally import Result
 
 
 def train(

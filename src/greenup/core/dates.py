@@ -68,10 +68,9 @@ def _date_of(match: re.Match[str], source: object) -> str | None:
 
 
 def typed_date(text: object, source: object = "--date") -> str:
-    found = find_date(str(text), source)
-    if found is None or len(re.findall(r"\d", str(text))) > 4 + 2 * found.count("-") + 6 * (
-        len(found) == 10
-    ):
+    found = find_date(str(text), source) or ""
+    most_digits = {0: -1, 4: 4, 7: 6, 10: 14}[len(found)]  # a whole date may have a time after it
+    if len(re.findall(r"\d", str(text))) > most_digits:
         raise InputError(f"{source} has '{text}', which is not a date. Write it like 2024-05-14.")
     return found
 
@@ -82,9 +81,8 @@ def date_in_path(path: Path) -> str | None:
     folder = next(
         (p for p in path.parents if not PROGRAM_FOLDERS.fullmatch(p.name.lower())), path.parent
     )
-    return find_date(path.name if path.is_dir() else path.stem, path) or find_date(
-        folder.name, path
-    )
+    name = path.name if path.is_dir() else path.stem
+    return find_date(name, path) or find_date(folder.name, path)
 
 
 def flight_dates(paths: Sequence[Path], given: Sequence[object]) -> list[str | None]:

@@ -42,9 +42,8 @@ def choose_bands(raster: DatasetReader, path: Path, given: Sequence[int] = ()) -
     sample = _sample(raster, 3 if eight_bit else 10) if raster.count > 3 or not eight_bit else None
     names = [band_name(text) for text in raster.descriptions]
     if not given and {"red", "green", "nir"} <= set(names) and "blue" not in names:
-        given = [
-            names.index(name) + 1 for name in ("red", "green", "green", "nir")
-        ]  # as on a Mavic 3M
+        # As on a Mavic 3M.
+        given = [names.index(name) + 1 for name in ("red", "green", "green", "nir")]
     if not set(COLOURS) <= set(names):
         tags = [tag.name for tag in raster.colorinterp]
         names = [name or tag for name, tag in zip(names, tags, strict=True)]

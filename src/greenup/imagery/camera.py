@@ -16,9 +16,7 @@ METRES_PER_DEGREE = 111_200
 class Camera:
     latitude: float | None = None
     longitude: float | None = None
-    height_m: float | None = (
-        None  # above take-off, which is above the ground only where that is level
-    )
+    height_m: float | None = None  # above take-off, so above the ground only where that is level
     pitch_deg: float | None = None  # -90 is straight down
     heading_deg: float | None = None  # of the image's top, clockwise from north
     focal_px: float | None = None

@@ -9,7 +9,9 @@ from PIL import Image
 
 from greenup.core.outputs import staged_file
 from greenup.imagery.grid import Grid, Window, nearest
+from greenup.imagery.resample import resampled
 from greenup.imagery.scene import Pixels, Rgb, Scene, as_pixels
+from greenup.imagery.sources import Source
 
 PREVIEW_PX = 1800
 
@@ -71,3 +73,9 @@ def save_preview(path: Path, picture: Rgb) -> None:
 
 def preview_path(map_path: Path) -> Path:
     return map_path.with_name(f".{map_path.name}.preview")
+
+
+def small_copy(source: Source, side_px: int) -> Rgb:
+    grid = Lattice(source.grid, side_px).grid
+    with source.open() as scene:
+        return np.ascontiguousarray(resampled(scene, grid).read(grid.window).filled())

@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from statistics import mean
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,9 @@ import numpy as np
 from greenup.core.card import CARD, ONNX, WEIGHTS, Model, Split, Used
 from greenup.core.errors import InputError, choices
 from greenup.core.legend import NODATA, Legend, read_legend
-from greenup.core.metrics import Classes, Counts, Scores, confusion, count_values
+from greenup.core.metrics import count_values
 from greenup.core.outputs import check_outputs, staged
 from greenup.core.progress import SILENT, Progress
-from greenup.core.shape_scores import ShapeTally, SizeScores
 from greenup.core.threads import in_threads
 from greenup.imagery.finding import Paths, report_skipped
 from greenup.imagery.gdal import gdal_settings
@@ -27,32 +25,9 @@ from greenup.mapping.models import MapSettings, open_mapper
 from greenup.training.others_masks import OthersMasks
 from greenup.training.pieces import Piece, for_scoring
 from greenup.training.scoring import Scored, map_piece
+from greenup.training.tally import Result, Tally
 
 CONFUSION, EXAMPLES = "confusion.png", "examples.png"
-
-
-@dataclass(frozen=True)
-class Result:
-    """The scores of one group of images."""
-
-    images: int
-    scores: Scores
-    boundary_iou: float
-    boundary_ious: dict[str, float | None]
-    by_size: dict[str, SizeScores | None]
-
-    def to_dict(self) -> dict[str, Any]:
-        result = self.scores.to_dict()
-        for name, scores in result["classes"].items():
-            if scores:
-                scores["boundary_iou"] = self.boundary_ious[name]
-        by_size = {name: scores and asdict(scores) for name, scores in self.by_size.items()}
-        return {
-            "images": self.images,
-            **result,
-            "boundary_iou": self.boundary_iou,
-            "by_size": by_size,
-        }
 
 
 @dataclass(frozen=True)
@@ -81,32 +56,6 @@ class Evaluation:
             "crop_px": self.crop_px,
             "trained": self.trained.to_dict() if self.trained else None,
         }
-
-
-class Tally:
-    def __init__(self, legend: Legend) -> None:
-        self.legend, self.shapes = legend, ShapeTally(len(legend))
-        self.counts: Counts = np.zeros((len(legend), len(legend) + 1), np.int64)
-        self.images: set[Path] = set()
-
-    def add(self, image: Path, truth: Classes, predicted: Classes) -> None:
-        counts = confusion(truth, predicted, len(self.legend))
-        if counts.any():
-            self.images.add(image)
-            self.counts += counts
-            self.shapes.add(truth, predicted)
-
-    def result(self) -> Result | None:
-        if not self.images:
-            return None
-        ious = self.shapes.boundary_ious()
-        return Result(
-            len(self.images),
-            Scores.from_confusion(self.counts, self.legend.names),
-            mean(iou for iou in ious if iou is not None),
-            dict(zip(self.legend.names, ious, strict=True)),
-            self.shapes.size_scores(),
-        )
 
 
 def evaluate(
@@ -145,13 +94,11 @@ def evaluate(
         classes, resolution_m = labelled.legend(legend), None
         masks = OthersMasks(folder, samples)
         score = _scorer(labelled, classes, classes, lambda p, own: masks.beside(p, own, crop))
-    pieces = [
-        piece
-        for sample in samples
-        for piece in for_scoring(
+    pieces = []
+    for sample in samples:
+        pieces += for_scoring(
             sample, map_grid(sample.source.grid, resolution_m, sample.source.path)
         )
-    ]
     with gdal_settings():
         evaluation = _tally(pieces, score, classes, split, crop or None, progress)
         if figures:
@@ -211,9 +158,8 @@ def _tally(
     unseen, trained, values = Tally(legend), Tally(legend), np.zeros(256, np.int64)
     with progress.task("Scoring") as update:
         # Two at a time, so that the next image decodes while this one is in the network.
-        for done, (piece, scored) in enumerate(
-            zip(pieces, in_threads(score, pieces, 2), strict=True)
-        ):
+        pairs = zip(pieces, in_threads(score, pieces, 2), strict=True)
+        for done, (piece, scored) in enumerate(pairs, 1):
             source, truth = piece.sample.source, scored.truth
             values += count_values(truth, 256)
             if parts := trained_parts.get(source.checksum):
@@ -221,7 +167,7 @@ def _tally(
                 trained.add(source.path, np.where(seen, truth, np.uint8(NODATA)), scored.predicted)
                 truth = np.where(seen, np.uint8(NODATA), truth)
             unseen.add(source.path, truth, scored.predicted)
-            update((done + 1) / len(pieces))
+            update(done / len(pieces))
     samples = [piece.sample for piece in pieces]
     require_not_binary(samples, values, legend)
     if not (unseen.images or trained.images):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from greenup.core.card import CARD, INT8, ONNX, SPLIT, WEIGHTS, Card
 from greenup.core.errors import InputError
@@ -25,6 +25,9 @@ from greenup.training.dataset import Dataset, prepare
 from greenup.training.recipe import Recipe
 from greenup.training.recipes import read_recipe
 from greenup.training.scoring import map_piece
+
+if TYPE_CHECKING:
+    from greenup.networks.segmenter import Segmenter
 
 HISTORY, CURVES, EXAMPLES = "history.csv", "curves.png", "examples.png"
 CHECKPOINT = "checkpoint.safetensors"
@@ -146,37 +149,17 @@ def train_on(
     resume: bool,
     progress: Progress,
 ) -> Trained:
-    import torch
-
     from greenup.training.checkpoint import Run
-    from greenup.training.export import first_trial, write_model
+    from greenup.training.export import write_model
     from greenup.training.loop import Trainer
     from greenup.training.optimiser import mixed_precision
     from greenup.training.processes import accelerated, polite_interrupt
-    from greenup.training.start import start
 
-    if seed < 0:
-        raise InputError(f"--seed {seed} is negative. Give 0 or more.")
-    tile_px = Tiling.checked(recipe.validation.tile_px).tile_px
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        segmenter, origin = start(recipe.network, recipe.weights, dataset.legend, progress)
-    card = Card(
-        legend=dataset.legend,
-        network=recipe.network,
-        tile_px=tile_px,
-        resolution_m=dataset.store.scale.resolution_m,
-        resize=dataset.store.scale.resize,
-        score_crop_px=recipe.data.crop_px if recipe.validation.cropped else None,
-        initial_weights=origin,
-    )
-    card = first_trial(segmenter, card, recipe.data.crop_px)
-    identity = run_identity(dataset, recipe, seed)
-
+    segmenter, card = _untrained(dataset, recipe, seed, progress)
+    identity, checkpoint = run_identity(dataset, recipe, seed), out / CHECKPOINT
     precision = mixed_precision(segmenter, recipe.optimiser.precision, device)
     repeatable = not recipe.schedule.minutes
     with polite_interrupt() as stop, accelerated(device, precision, repeatable) as accelerator:
-        checkpoint = out / CHECKPOINT
         trainer = Trainer(segmenter, card, dataset, recipe, seed, accelerator, checkpoint, progress)
         run = trainer.resume(identity) if resume else Run(identity)
         finished = trainer.fit(run, stop)
@@ -205,6 +188,31 @@ def train_on(
                 checkpoint.unlink(missing_ok=True)
         accelerator.wait_for_everyone()
     return Trained(out, card, run.best_scores["miou"], run.step, finished)
+
+
+def _untrained(
+    dataset: Dataset, recipe: Recipe, seed: int, progress: Progress
+) -> tuple["Segmenter", Card]:
+    import torch
+
+    from greenup.training.export import first_trial
+    from greenup.training.start import start
+
+    if seed < 0:
+        raise InputError(f"--seed {seed} is negative. Give 0 or more.")
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        segmenter, origin = start(recipe.network, recipe.weights, dataset.legend, progress)
+    card = Card(
+        legend=dataset.legend,
+        network=recipe.network,
+        tile_px=Tiling.checked(recipe.validation.tile_px).tile_px,
+        resolution_m=dataset.store.scale.resolution_m,
+        resize=dataset.store.scale.resize,
+        score_crop_px=recipe.data.crop_px if recipe.validation.cropped else None,
+        initial_weights=origin,
+    )
+    return segmenter, first_trial(segmenter, card, recipe.data.crop_px)
 
 
 def _write_records(folder: Path, dataset: Dataset, history: list[dict[str, float]]) -> None:

@@ -1,6 +1,5 @@
 """COCO JSON, as Roboflow and CVAT write it: polygons, and both kinds of run-length encoding."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -116,35 +115,39 @@ def is_coco(data: Any) -> bool:
     return isinstance(data, dict) and {"images", "annotations", "categories"} <= data.keys()
 
 
+def _outlines(path: Path, data: dict[str, Any], found: Found) -> dict[str, list[tuple[str, Any]]]:
+    """Each annotated image's classes and outlines, by its id. Boxes give none."""
+    if len(data["annotations"]) > MAX_ANNOTATIONS:
+        raise InputError(
+            f"{path} has more than {MAX_ANNOTATIONS:,} annotations. Export it in parts."
+        )
+    names = {str(one["id"]): str(one["name"]).strip() for one in data["categories"]}
+    outlines: dict[str, list[tuple[str, Any]]] = {}
+    for one in data["annotations"]:  # crowds too: CVAT writes every brush stroke as one
+        own = outlines.setdefault(str(one["image_id"]), [])
+        if one.get("segmentation"):
+            own.append((names[str(one["category_id"])], one["segmentation"]))
+        else:
+            found.skipped.append((path, "an annotation that is only a box"))
+    return outlines
+
+
+def _class_names(categories: list[dict[str, Any]], used: set[str]) -> list[str]:
+    if not all(one["name"] for one in categories):
+        raise ValueError("a category with no name")
+    # Roboflow adds one category as the parent of the others.
+    parents = {
+        one.get("supercategory") for one in categories if one.get("supercategory") != one["name"]
+    }
+    names = (str(one["name"]).strip() for one in categories)
+    return [BACKGROUND, *(name for name in names if name in used or name not in parents)]
+
+
 def read_coco(path: Path, data: dict[str, Any], found: Found) -> None:
     try:
-        if len(data["annotations"]) > MAX_ANNOTATIONS:
-            raise InputError(
-                f"{path} has more than {MAX_ANNOTATIONS:,} annotations. Export it in parts."
-            )
-        names = {str(one["id"]): str(one["name"]).strip() for one in data["categories"]}
-        if not all(one["name"] for one in data["categories"]):
-            raise ValueError("a category with no name")
-        own, boxed = defaultdict(list), set()
-        for one in data["annotations"]:  # crowds too: CVAT writes every brush stroke as one
-            if one.get("segmentation"):
-                own[str(one["image_id"])].append(
-                    (names[str(one["category_id"])], one["segmentation"])
-                )
-            else:
-                boxed.add(str(one["image_id"]))
-                found.skipped.append((path, "an annotation that is only a box"))
-        # Roboflow adds one category as the parent of the others.
-        parents = {
-            one.get("supercategory")
-            for one in data["categories"]
-            if one.get("supercategory") != one["name"]
-        }
-        used = {name for pairs in own.values() for name, _ in pairs}
-        kept = [
-            BACKGROUND,
-            *(name for name in names.values() if name in used or name not in parents),
-        ]
+        outlines = _outlines(path, data, found)
+        used = {name for pairs in outlines.values() for name, _ in pairs}
+        names = _class_names(data["categories"], used)
         images = [(str(one["id"]), str(one["file_name"]), one) for one in data["images"]]
     except DAMAGE as error:
         raise InputError(
@@ -157,10 +160,10 @@ def read_coco(path: Path, data: dict[str, Any], found: Found) -> None:
         if (image := image_named(path, name, folders=folders)) is None:
             raise InputError(f"{path} labels {name}, which is missing. Put it beside that file.")
         found.used.add(image)
-        if key in boxed and key not in own:  # it would teach that its objects are background
+        if outlines.get(key) == []:  # it would teach that its objects are background
             found.skipped.append((image, "its objects have only boxes"))
         else:
             side = SIDES.get(subset.rstrip("0123456789").casefold())
             found.samples.append(
-                Sample(Source(image), Annotations(path, kept, entry, own[key]), side)
+                Sample(Source(image), Annotations(path, names, entry, outlines.get(key, [])), side)
             )

@@ -20,7 +20,7 @@ from greenup.core.threads import ignoring
 from greenup.imagery.finding import split_layer
 from greenup.imagery.gdal import OFFLINE
 from greenup.imagery.grid import Grid, describe_crs, describe_extent
-from greenup.labels.shapes import area_of, footprint, parse_crs, reproject
+from greenup.labels.shapes import WGS84, area_of, footprint, parse_crs, reproject
 
 JSON_SUFFIXES = (".geojson", ".json")
 VECTOR_SUFFIXES = (".gpkg", ".shp", ".zip", ".kml", ".kmz", ".dxf", ".geojson")
@@ -50,6 +50,10 @@ class Features:
                 f"{self.path} holds no polygons. Draw areas, not points or open lines."
             )
         return replace(self, shapes=[s for s, _ in kept], fields=[f for _, f in kept])
+
+    def column(self, key: str | None) -> list[str]:
+        """A field of every feature, as text; empty where there is none."""
+        return [text_of(fields.get(key or "")) for fields in self.fields]
 
     def field(self, likely: Sequence[str]) -> str | None:
         """The first of the `likely` fields that is ever filled in."""
@@ -153,7 +157,7 @@ def from_geojson(data: Any, path: Path) -> Features:
         ) from None
     # Without a `crs` it should hold degrees, but programs write metres all the same.
     in_degrees = (np.abs(shapely.get_coordinates(shapes)) <= 180).all()
-    crs = parse_crs(str(named)) if named else CRS.from_epsg(4326) if in_degrees else None
+    crs = parse_crs(str(named)) if named else WGS84 if in_degrees else None
     return Features(path, shapes, fields, crs, {})
 
 
@@ -257,9 +261,8 @@ def _decoded(columns: list[list[Any]]) -> list[list[Any]]:
     joined = "\n".join(
         v.replace("\n", " ") for column in columns for v in column if isinstance(v, str)
     )
-    escaped = re.sub(
-        "[^\0-\xff]", lambda wide: f"\\U+{ord(wide[0]):04X}", joined
-    )  # by GDAL already
+    # Wide characters are those that GDAL has decoded already.
+    escaped = re.sub("[^\0-\xff]", lambda wide: f"\\U+{ord(wide[0]):04X}", joined)
     text = decode(escaped.encode("latin-1"), TYPED)
     texts = iter(CAD_ESCAPE.sub(lambda code: chr(int(code[1], 16)), text).split("\n"))
     return [[next(texts) if isinstance(v, str) else v for v in column] for column in columns]

@@ -19,6 +19,8 @@ from greenup.core.threads import ignoring
 from greenup.imagery.gdal import GDAL_ERRORS, gdal_settings
 from greenup.imagery.grid import Grid
 
+WGS84 = CRS.from_epsg(4326)
+
 
 def area_of(shape: Geometry) -> Geometry:
     parts = [

@@ -17,7 +17,7 @@ from greenup.core.text import FORMAT_KEY, name_key, require_format
 from greenup.imagery.finding import imagery_among, is_image, source_at
 from greenup.imagery.grid import Grid, Window
 from greenup.imagery.sources import Source
-from greenup.labels.features import VECTOR_SUFFIXES, Features, read_features, text_of
+from greenup.labels.features import VECTOR_SUFFIXES, Features, read_features
 from greenup.labels.sample import IGNORE, Found, Labels, Reading, Sample
 from greenup.labels.shapes import burn, footprint
 
@@ -78,24 +78,8 @@ def find_polygons(files: Sequence[Path], reading: Reading) -> Found:
     if not images and reading.named:  # only the labels were named
         images = sorted({f for vector in vectors for f in vector.parent.iterdir() if is_image(f)})
     sources = [source for source in imagery_among(images, reading.bands)[0] if source.grid.crs]
-    read = []
-    for vector in vectors:
-        if vector.suffix.lower() == ".zip" and not reading.named and not _holds_shapefile(vector):
-            continue
-        features = read_features(reading.named.get(vector, vector), usual=STROKES_LAYER)
-        if not reading.named and not any(shapely.get_dimensions(features.shapes) > 0):
-            found.skipped.append((vector, "it holds no polygons"))
-        else:
-            read.append(features)
-    # A zone plan often lies beside the labels. It has names, but no field of classes.
-    classed = [features for features in read if features.field(CLASS_FIELDS)]
-    if classed and not reading.named:
-        found.skipped += [
-            (one.path, "it has no 'class' field") for one in read if not one.field(CLASS_FIELDS)
-        ]
-        read = classed
     drawn: dict[Source, list[tuple[Features, list[Geometry], list[str]]]] = {}
-    for features in read:
+    for features in _label_files(vectors, reading, found):
         found.used.add(features.path)
         own = _own_images(features, sources, reading)
         if not own:
@@ -118,6 +102,25 @@ def find_polygons(files: Sequence[Path], reading: Reading) -> Found:
     return found
 
 
+def _label_files(vectors: Sequence[Path], reading: Reading, found: Found) -> list[Features]:
+    """All that the user named. Of those in a folder, the ones that look like labels."""
+    if reading.named:
+        return [read_features(reading.named.get(one, one), usual=STROKES_LAYER) for one in vectors]
+    read = []
+    for vector in vectors:
+        if vector.suffix.lower() != ".zip" or _holds_shapefile(vector):
+            features = read_features(vector, usual=STROKES_LAYER)
+            if any(shapely.get_dimensions(features.shapes) > 0):
+                read.append(features)
+            else:
+                found.skipped.append((vector, "it holds no polygons"))
+    # A zone plan often lies beside the labels. It has names, but no field of classes.
+    if classed := [features for features in read if features.field(CLASS_FIELDS)]:
+        plans = [features for features in read if not features.field(CLASS_FIELDS)]
+        found.skipped += [(plan.path, "it has no 'class' field") for plan in plans]
+    return classed or read
+
+
 def _holds_shapefile(archive: Path) -> bool:
     if not zipfile.is_zipfile(archive):
         return False
@@ -129,7 +132,7 @@ def _labels(areas: Features) -> list[str]:
     key = areas.field(
         [*CLASS_FIELDS, *(("layer",) if areas.path.suffix.lower() == ".dxf" else WEAK_FIELDS)]
     )
-    labels = [text_of(fields.get(key or "")) for fields in areas.fields]
+    labels = areas.column(key)
     if "" in labels:
         fault = (
             f"polygon {labels.index('') + 1} has nothing in '{key}'"

@@ -102,14 +102,7 @@ class _Pass:
         self.classes = len(maps[0].legend)
         self.ground = Ground(self.grid)
         self.lattice = Lattice(self.grid)
-        self.shifts = list(
-            in_threads(
-                lambda p: measure_shift(
-                    maps[p[0]], maps[p[1]], self.grid, _overlap(self.grid, maps[p[0]], maps[p[1]])
-                ),
-                self.pairs,
-            )
-        )
+        self.shifts = list(in_threads(self._shift, self.pairs))
         steps = [(s.cols, s.rows) if s.corrected else (0, 0) for s in self.shifts[: len(maps) - 1]]
         self.offsets = np.cumsum([(0, 0), *steps], axis=0)  # of each date from the first
         if len(maps) > 2:
@@ -129,6 +122,10 @@ class _Pass:
         outcomes[maps[0].unknown], outcomes[:, maps[0].unknown] = NODATA, NODATA
         self.outcomes = np.append(outcomes, np.uint8(NODATA))  # by the code of a pair of classes
         self.previews = [np.full(self.lattice.grid.shape, NODATA, np.uint8) for _ in self.pairs]
+
+    def _shift(self, pair: tuple[int, int]) -> Shift:
+        earlier, later = (self.maps[index] for index in pair)
+        return measure_shift(earlier, later, self.grid, _overlap(self.grid, earlier, later))
 
     def strip(self, strip: Window, readers: Sequence[Reader]) -> tuple[list[Areas], list[Classes]]:
         size = self.classes**2

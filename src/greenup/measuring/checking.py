@@ -128,9 +128,8 @@ def _shared(one: Geometry | None, other: Geometry | None) -> Geometry | None:
 
 def classes_at(points: NDArray[np.object_], source: ClassMap) -> NDArray[np.int64]:
     assert source.grid.transform is not None
-    cols, rows = np.floor(~source.grid.transform @ tuple(shapely.get_coordinates(points).T)).astype(
-        int
-    )
+    xs, ys = shapely.get_coordinates(points).T
+    cols, rows = np.floor(~source.grid.transform @ (xs, ys)).astype(int)
     classes = np.full(len(points), NODATA)
     with source.reader() as read:
         for index in np.lexsort((cols, rows // 512)).tolist():

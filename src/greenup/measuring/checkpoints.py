@@ -1,6 +1,5 @@
 """The check-point file: written with an empty `truth` field, and read back once it is filled in."""
 
-import csv
 import json
 import re
 import sqlite3
@@ -18,19 +17,18 @@ from shapely import Geometry
 from greenup.core.dates import AmbiguousDateError, find_date
 from greenup.core.errors import InputError, choices
 from greenup.core.legend import Legend
-from greenup.core.text import FORMAT_KEY, name_key, read_text, require_format
+from greenup.core.text import FORMAT_KEY, require_format
 from greenup.imagery.grid import Grid
-from greenup.labels.features import Features, read_features, text_of
+from greenup.labels.features import Features, read_features
 from greenup.labels.geopackage import edit, write_layer
-from greenup.labels.shapes import reproject
+from greenup.labels.shapes import WGS84, reproject
+from greenup.measuring.point_tables import read_table
 
 FORMAT_VERSION = 1
 PARTS_KEY = "GREENUP_PARTS"
 LAYER = "check_points"
 BLANK = -1
 MAX_POINTS = 100_000
-COORDINATES = (("longitude", "latitude"), ("lon", "lat"), ("x", "y"), ("easting", "northing"))
-WGS84 = CRS.from_epsg(4326)
 
 
 @dataclass(frozen=True)
@@ -104,15 +102,12 @@ def _offer_classes(path: Path, legend: Legend) -> None:
 def read_points(given: Path | str, legend: Legend, grids: Sequence[Grid]) -> CheckPoints:
     """The points come back in the first grid's CRS."""
     is_table = Path(given).suffix.lower() in (".csv", ".txt", ".tsv")
-    features = _read_table(Path(given)) if is_table else read_features(given, "Point", LAYER)
+    features = read_table(Path(given)) if is_table else read_features(given, "Point", LAYER)
     path = features.path
     if FORMAT_KEY in features.metadata:
         require_format(features.metadata[FORMAT_KEY], FORMAT_VERSION, path)
-    if (
-        not features.shapes
-        or (shapely.get_num_coordinates(features.shapes) != 1).any()
-        or "truth" not in features.fields[0]
-    ):
+    are_points = features.shapes and (shapely.get_num_coordinates(features.shapes) == 1).all()
+    if not are_points or "truth" not in features.fields[0]:
         raise InputError(
             f"{path} does not hold points with a 'truth' field. Make it with `greenup sample`."
         )
@@ -121,29 +116,14 @@ def read_points(given: Path | str, legend: Legend, grids: Sequence[Grid]) -> Che
             f"{path} cannot be placed on a map with no coordinate system. Leave out --checked."
         )
     features = features.stated("map", grids[0], "")
-
-    def column(key: str) -> list[str]:
-        return [text_of(fields.get(key)) for fields in features.fields]
-
-    truth = []
-    for number, (label, point) in enumerate(zip(column("truth"), column("point"), strict=True), 1):
-        if (index := legend.find(label) if label else BLANK) is None:
-            raise InputError(
-                f"{path}: point {point or number} has the unknown label '{label}'. "
-                f"{choices(label, legend.names)}"
-            )
-        truth.append(index)
-    signatures, dates = set(column("map")) - {""}, set(column("date")) - {""}
-    signatures = {text for text in signatures if re.fullmatch("m[0-9a-f]{9}", text)}
+    truth, dates = _truth(features, legend), set(features.column("date")) - {""}
+    signatures = {text for text in features.column("map") if re.fullmatch("m[0-9a-f]{9}", text)}
     if len(signatures) > 1 or (len(dates) > 1 and not signatures):
         raise InputError(f"{path} mixes points of several flights. Keep one file for each flight.")
     parts = None
     if PARTS_KEY in features.metadata:
-        parts = reproject(
-            shapely.from_wkb(json.loads(features.metadata[PARTS_KEY])).tolist(),
-            features.crs,
-            grids[0].crs,
-        )
+        stored = shapely.from_wkb(json.loads(features.metadata[PARTS_KEY])).tolist()
+        parts = reproject(stored, features.crs, grids[0].crs)
     return CheckPoints(
         path=path,
         crs=grids[0].crs,
@@ -151,9 +131,21 @@ def read_points(given: Path | str, legend: Legend, grids: Sequence[Grid]) -> Che
         truth=np.array(truth),
         date=_date(min(dates, default=""), path, required=not signatures),
         signature=min(signatures, default=None),
-        part_numbers=column("part"),
+        part_numbers=features.column("part"),
         parts=parts,
     )
+
+
+def _truth(features: Features, legend: Legend) -> list[int]:
+    ids = []
+    for row, label in enumerate(features.column("truth")):
+        if (index := legend.find(label) if label else BLANK) is None:
+            raise InputError(
+                f"{features.path}: point {features.column('point')[row] or row + 1} has the "
+                f"unknown label '{label}'. {choices(label, legend.names)}"
+            )
+        ids.append(index)
+    return ids
 
 
 def _date(text: str, path: Path, required: bool) -> str | None:
@@ -164,47 +156,6 @@ def _date(text: str, path: Path, required: bool) -> str | None:
         if required:
             raise
         return None
-
-
-def _read_table(path: Path) -> Features:
-    """A spreadsheet's export: any separator, decimal commas, a title above the header."""
-    lines = read_text(path, 2**26).splitlines()
-    for start, line in enumerate(lines):
-        for separator in ",;\t|":
-            header = [name_key(cell) for cell in next(csv.reader([line], delimiter=separator), [])]
-            axes = next((pair for pair in COORDINATES if set(pair) <= set(header)), None)
-            if axes and "truth" in header:
-                return _table_features(path, lines, start, separator, header, axes)
-    raise InputError(
-        f"{path} has no header row with truth, longitude and latitude (or x and y). Add one."
-    )
-
-
-def _table_features(
-    path: Path,
-    lines: list[str],
-    start: int,
-    separator: str,
-    header: list[str],
-    axes: tuple[str, str],
-) -> Features:
-    shapes, rows = [], []
-    for number, cells in enumerate(csv.reader(lines[start + 1 :], delimiter=separator), start + 2):
-        if not "".join(cells).strip():
-            continue
-        fields = dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
-        try:
-            position = [float(fields[axis].replace(",", ".").replace("−", "-")) for axis in axes]
-            if not np.isfinite(position).all() or "".join(cells[len(header) :]).strip():
-                raise ValueError
-        except ValueError:
-            raise InputError(
-                f"{path}, line {number}: '{fields[axes[0]]}', '{fields[axes[1]]}' is not a position. "
-                "Write plain numbers, with no thousands separator, one to a column."
-            ) from None
-        shapes.append(shapely.Point(position))
-        rows.append(fields)
-    return Features(path, shapes, rows, WGS84 if axes[0].startswith("lon") else None, {})
 
 
 def set_truth(path: Path, truth: dict[int, str | None]) -> None:

@@ -118,6 +118,10 @@ class Findings:
         return self.dates[0].source.legend
 
     @property
+    def cover_ids(self) -> list[int]:
+        return [self.legend.names.index(name) for name in self.cover]
+
+    @property
     def signatures(self) -> list[str]:
         return [dated.signature for dated in self.dates]
 

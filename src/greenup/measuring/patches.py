@@ -107,10 +107,8 @@ class Cells:
     def sparse(self, below: float, off_map_m2: float) -> Sparse:
         """The bounds take unknown ground as all cover, and as all bare."""
         cover, other, unknown = self.areas
-        area, below = (
-            cover + other + unknown,
-            below * (1 - 1e-6),
-        )  # exactly at the limit is not below
+        area = cover + other + unknown
+        below *= 1 - 1e-6  # exactly at the limit is not below
         found = cover < below * (cover + other)
         total, seen = (float(part.sum(dtype=float)) for part in (area, area[cover + other > 0]))
         labels, sizes = _patches(found, area)

@@ -109,9 +109,8 @@ def _match(before: Pixels | None, after: Pixels | None) -> tuple[float, float] |
         return None
     # The top of a parabola through the peak and its two neighbours, on each axis.
     down, across = ((a - c) / (2 * (a - 2 * b + c) - 1e-12) for a, b, c in (peak[:, 1], peak[1]))
-    return float(col + 1 + across - before.shape[1] // 2), float(
-        row + 1 + down - before.shape[0] // 2
-    )
+    height, width = before.shape
+    return float(col + 1 + across - width // 2), float(row + 1 + down - height // 2)
 
 
 def measure_shift(earlier: ClassMap, later: ClassMap, grid: Grid, overlap: Window) -> Shift:

@@ -1,5 +1,7 @@
 """Findings as rows, as CSV files, and as a GeoPackage for QGIS."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 
@@ -48,14 +50,11 @@ def area_rows(findings: Findings) -> list[Area]:
             zones = {SITE: zones[SITE], COMMON: findings.comparison.common[SITE][number], **zones}
         for zone, areas in zones.items():
             strata = dated.strata.get((zone, False))
-            for index, (name, m2) in enumerate(
-                zip(findings.legend.names, areas.tolist(), strict=True)
-            ):
-                estimate = (
-                    astuple(strata.area([index]).over(M2_PER_HECTARE))[:3]
-                    if strata and strata.points
-                    else ()
-                )
+            for index, name in enumerate(findings.legend.names):
+                m2, estimate = float(areas[index]), []
+                if strata and strata.points:
+                    found = strata.area([index]).over(M2_PER_HECTARE)
+                    estimate = [found.value, found.low, found.high]
                 hectares = m2 / M2_PER_HECTARE if findings.has_hectares else None
                 share = m2 / float(areas.sum()) if areas.any() else None
                 rows.append(Area(dated.source.date, zone, name, hectares, share, *estimate))
@@ -97,16 +96,21 @@ def accuracy_rows(findings: Findings) -> list[tuple[str, str, str, Estimate]]:
     return rows
 
 
+def coverage_rows(findings: Findings) -> Iterator[tuple[object, ...]]:
+    for dated in findings.dates if findings.has_hectares else ():
+        for zone in findings.zones:
+            hectares = dated.areas(zone) / M2_PER_HECTARE
+            total, unmapped = float(hectares.sum()), float(hectares[-1])
+            share = unmapped / total if total else None
+            yield dated.source.date, zone, total, total - unmapped, unmapped, share
+
+
 def write_tables(folder: Path, findings: Findings) -> None:
-    checked = any(dated.strata for dated in findings.dates)
-    columns = ["class" if one.name == "name" else one.name for one in fields(Area)][
-        : 8 if checked else 5
-    ]
-    write_csv(
-        folder / AREAS,
-        columns,
-        [list(vars(row).values())[: len(columns)] for row in area_rows(findings)],
-    )
+    columns = ["date", "zone", "class", "hectares", "share"]
+    if any(dated.strata for dated in findings.dates):
+        columns += ["estimate_hectares", "low_hectares", "high_hectares"]
+    areas = [list(vars(row).values())[: len(columns)] for row in area_rows(findings)]
+    write_csv(folder / AREAS, columns, areas)
     write_csv(
         folder / CHANGE,
         [one.name for one in fields(Transition)],
@@ -125,69 +129,42 @@ def write_tables(folder: Path, findings: Findings) -> None:
         ("date", "measure", "class", "estimate", "low", "high", "standard_error"),
         [(*row, *astuple(estimate)) for *row, estimate in accuracy_rows(findings)],
     )
-    coverage = []
-    for dated in findings.dates if findings.has_hectares else ():
-        for zone in findings.zones:
-            hectares = dated.areas(zone) / M2_PER_HECTARE
-            total, unmapped = float(hectares.sum()), float(hectares[-1])
-            coverage.append(
-                (
-                    dated.source.date,
-                    zone,
-                    total,
-                    total - unmapped,
-                    unmapped,
-                    unmapped / total if total else None,
-                )
-            )
     write_csv(
         folder / COVERAGE,
         ("date", "zone", "hectares", "mapped_hectares", "unmapped_hectares", "unmapped_share"),
-        coverage,
+        coverage_rows(findings),
     )
     if findings.has_hectares:
-        _write_geopackage(folder / GEOPACKAGE, findings)
+        if findings.terms.zones.shapes:
+            _write_zones(folder / GEOPACKAGE, findings)
+        _write_patches(folder / GEOPACKAGE, findings)
 
 
-def _write_geopackage(path: Path, findings: Findings) -> None:
+def _write_zones(path: Path, findings: Findings) -> None:
     zones, last = findings.terms.zones, findings.dates[-1]
-    if zones.shapes:
-        cover = [findings.legend.names.index(name) for name in findings.cover]
-        areas = np.array([last.areas(zone) for zone in zones.shapes]) / M2_PER_HECTARE
-        latest = [v for v in findings.verdicts if v.date == last.source.date]
-        columns = {
-            "zone": list(zones.shapes),
-            "date": [last.source.date] * len(areas),
-            "hectares": areas.sum(axis=1),
-            "unmapped_hectares": areas[:, -1],
-            "cover_hectares": areas[:, cover].sum(axis=1),
-            "verdicts": [
-                "; ".join(
-                    f"{v.criterion.name}: {v.verdict} ({v.basis})" for v in latest if v.zone == zone
-                )
-                for zone in zones.shapes
-            ],
-        }
-        write_layer(path, "zones", list(zones.shapes.values()), columns, zones.crs, "MultiPolygon")
-    outlines, rows = [], []
+    areas = np.array([last.areas(zone) for zone in zones.shapes]) / M2_PER_HECTARE
+    verdicts = defaultdict(list)
+    for one in findings.verdicts:
+        verdicts[one.date, one.zone].append(f"{one.criterion.name}: {one.verdict} ({one.basis})")
+    columns = {
+        "zone": list(zones.shapes),
+        "date": [last.source.date] * len(areas),
+        "hectares": areas.sum(axis=1),
+        "unmapped_hectares": areas[:, -1],
+        "cover_hectares": areas[:, findings.cover_ids].sum(axis=1),
+        "verdicts": ["; ".join(verdicts[last.source.date, zone]) for zone in zones.shapes],
+    }
+    write_layer(path, "zones", list(zones.shapes.values()), columns, zones.crs, "MultiPolygon")
+
+
+def _write_patches(path: Path, findings: Findings) -> None:
+    crs, outlines, rows = findings.terms.zones.crs, [], []
     for dated in findings.dates:
-        for thin in dated.thin:
+        source = dated.source
+        for thin in (thin for thin in dated.thin if thin.sparse.patches):
             patches = thin.sparse.patches
-            outlines += (
-                reproject([patch.outline for patch in patches], dated.source.grid.crs, zones.crs)
-                if patches
-                else []
-            )
-            rows += [
-                (dated.source.date, thin.zone, patch.area_m2, thin.cell_m, thin.below)
-                for patch in patches
-            ]
+            outlines += reproject([patch.outline for patch in patches], source.grid.crs, crs)
+            rows += [(source.date, thin.zone, p.area_m2, thin.cell_m, thin.below) for p in patches]
     names = "date", "zone", "area_m2", "cell_m", "sparse_below"
-    write_layer(
-        path,
-        "patches",
-        outlines,
-        {name: [row[i] for row in rows] for i, name in enumerate(names)},
-        zones.crs,
-        "MultiPolygon",
-    )
+    columns = {name: [row[index] for row in rows] for index, name in enumerate(names)}
+    write_layer(path, "patches", outlines, columns, crs, "MultiPolygon")

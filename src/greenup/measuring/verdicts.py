@@ -128,20 +128,10 @@ def outcome(criterion: Criterion, value: float, low: float, high: float) -> Outc
     if isnan(value):
         return "inconclusive"
     if criterion.at_least is not None:
-        return (
-            "pass"
-            if low >= threshold - slack
-            else "fail"
-            if high < threshold - slack
-            else "inconclusive"
-        )
-    return (
-        "pass"
-        if high <= threshold + slack
-        else "fail"
-        if low > threshold + slack
-        else "inconclusive"
-    )
+        passes, fails = low >= threshold - slack, high < threshold - slack
+    else:
+        passes, fails = high <= threshold + slack, low > threshold + slack
+    return "pass" if passes else "fail" if fails else "inconclusive"
 
 
 def judge(
@@ -161,10 +151,8 @@ def judge(
     if outcome(criterion, found.value, found.floor, found.ceiling) == "inconclusive":
         return replace(verdict, doubt="unmapped")
     for points in MORE_POINTS:
-        if (
-            measure(own.with_more(points), reference and reference.with_more(points))[1]
-            != "inconclusive"
-        ):
+        _, result = measure(own.with_more(points), reference and reference.with_more(points))
+        if result != "inconclusive":
             return replace(verdict, doubt="points", more_points=points * (2 if reference else 1))
     return replace(verdict, doubt="close")
 

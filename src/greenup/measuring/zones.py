@@ -72,9 +72,8 @@ def read_zones(
                 f"{areas.path} has more than {MAX_ZONES:,} zones. Export only this site's."
             )
         parts = defaultdict(list)
-        for name, shape in zip(
-            _names(areas, features), areas.placed(list(grids.values())), strict=True
-        ):
+        placed = areas.placed(list(grids.values()))
+        for name, shape in zip(_names(areas, features), placed, strict=True):
             parts[f"{name} (zone)" if name in (SITE, COMMON) else name].append(shape)
         shapes = {
             name: own[0] if len(own) == 1 else shapely.union_all(own) for name, own in parts.items()
@@ -89,7 +88,7 @@ def read_zones(
 def _names(areas: Features, everything: Features) -> list[str]:
     """Features of one name form one zone. Those without a name are numbered."""
     if areas.path.suffix.lower() == ".dxf":
-        layers = [text_of(fields.get("layer")) for fields in areas.fields]
+        layers = areas.column("layer")
         names = [
             text or (layer if layers.count(layer) == 1 and layer != "0" else "")
             for text, layer in zip(_texts_inside(areas, everything), layers, strict=True)
@@ -99,7 +98,7 @@ def _names(areas: Features, everything: Features) -> list[str]:
         if areas.path.suffix.lower() in (".kml", ".kmz"):
             words = []
         key = areas.field([*NAME_FIELDS, *(key for key in words if "name" in key), *words, "id"])
-        names = [text_of(fields.get(key or "")) for fields in areas.fields]
+        names = areas.column(key)
     return [name or f"zone {number}" for number, name in enumerate(names, 1)]
 
 

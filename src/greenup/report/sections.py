@@ -21,10 +21,6 @@ MOST_CHARTS, MOST_LABELS, MOST_PATCHES, MOST_OUTLINES, MOST_PICTURES = 24, 30, 1
 Section = dict[str, Any]
 
 
-def _cover_ids(findings: Findings) -> list[int]:
-    return [findings.legend.names.index(name) for name in findings.cover]
-
-
 def maps(findings: Findings, colours: Legend) -> Section:
     view = View.over([d.source.grid for d in findings.dates])
     zones = findings.terms.zones
@@ -72,12 +68,8 @@ def maps(findings: Findings, colours: Legend) -> Section:
 def _positions(labels: Sequence[str]) -> list[float]:
     """Where dates lie along a chart, from 0 to 1. Flights with only names are spaced evenly."""
     try:
-        days = np.array(
-            [
-                date.fromisoformat((label + "-07-01"[len(label) - 4 :])[:10]).toordinal()
-                for label in labels
-            ]
-        )
+        whole = [(label + "-07-01"[len(label) - 4 :])[:10] for label in labels]  # a year's middle
+        days = np.array([date.fromisoformat(label).toordinal() for label in whole])
     except ValueError:
         days = np.arange(len(labels))
     return ((days - days.min()) / max(np.ptp(days), 1)).tolist()
@@ -87,7 +79,7 @@ def trends(findings: Findings) -> list[Section]:
     """Cover on the ground that was mapped on every date, so that a wider flight is no trend."""
     if not findings.comparison:
         return []
-    labels, cover, charts = [d.source.date for d in findings.dates], _cover_ids(findings), []
+    labels, cover, charts = [d.source.date for d in findings.dates], findings.cover_ids, []
     for zone, areas in list(findings.comparison.common.items())[:MOST_CHARTS]:
         known = np.delete(areas, findings.dates[0].source.unknown, axis=1).sum(axis=1)
         if known.all():
@@ -114,7 +106,7 @@ def trends(findings: Findings) -> list[Section]:
 
 
 def change(findings: Findings, one: Change) -> Section:
-    is_cover = np.isin(range(len(findings.legend)), _cover_ids(findings))
+    is_cover = np.isin(range(len(findings.legend)), findings.cover_ids)
     is_other = ~is_cover & ~np.isin(range(len(is_cover)), one.later.unknown)
     hectares = {zone: areas / M2_PER_HECTARE for zone, areas in one.areas.items()}
     site = next(iter(hectares.values()))
@@ -140,9 +132,8 @@ def gallery(dates: Sequence[Dated], colours: Legend) -> Section:
     side = int(np.clip(3200 / len(dates[:MOST_PICTURES]) ** 0.5, 180, 900))
     pictures = []
     for dated in dates[:MOST_PICTURES]:
-        if (
-            overlay := overlay_path(dated.source.path)
-        ).is_file() and colours == dated.source.legend:
+        overlay = overlay_path(dated.source.path)
+        if overlay.is_file() and colours == dated.source.legend:
             with Image.open(overlay) as image:
                 image.thumbnail((side, side))
                 url = data_url(image, "jpeg", quality=70)

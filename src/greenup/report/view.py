@@ -20,9 +20,8 @@ from greenup.imagery.grid import Grid
 from greenup.imagery.preview import Previewing, preview_path
 from greenup.imagery.scene import Rgb
 from greenup.imagery.warp import warped
-from greenup.labels.shapes import in_pixels, reproject
+from greenup.labels.shapes import WGS84, in_pixels, reproject
 from greenup.mapping.mapfile import palette_image
-from greenup.measuring.checkpoints import WGS84
 from greenup.measuring.classmap import ClassMap
 
 SIDE_PX = 1500

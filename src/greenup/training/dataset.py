@@ -77,10 +77,9 @@ def prepare(
     samples = [sample for sample in samples if id(sample) not in given]
     everything = [*samples, *(validation or ())]
     with progress.task("Opening images") as update:
-        for done, _ in enumerate(
-            in_threads(lambda s: (s.source.grid, s.source.checksum), everything)
-        ):
-            update((done + 1) / len(everything))
+        opened = in_threads(lambda one: (one.source.grid, one.source.checksum), everything)
+        for done, _ in enumerate(opened, 1):
+            update(done / len(everything))
 
     resolution_m = usual_resolution_m(samples)
     resolution_m = resolution_m and (recipe.data.resolution_m or resolution_m)

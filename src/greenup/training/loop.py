@@ -188,9 +188,8 @@ class Trainer:
             self.card, runtime, Tiling.checked(self.card.tile_px), self.card.resolution_m
         )
         counts = np.zeros((len(legend), len(legend) + 1), np.int64)
-        for piece in self.dataset.validation[
-            accelerator.process_index :: accelerator.num_processes
-        ]:
+        own = slice(accelerator.process_index, None, accelerator.num_processes)
+        for piece in self.dataset.validation[own]:
             scored = map_piece(piece, legend, mapper, self.card.score_crop_px)
             counts += confusion(scored.truth, scored.predicted, len(legend))
         summed = accelerator.reduce(torch.from_numpy(counts).to(accelerator.device), "sum")

@@ -8,9 +8,8 @@ from greenup.core.errors import InputError, choices
 from greenup.core.text import name_key, plain_keys, read_toml
 from greenup.training.recipe import Data, Optimiser, Recipe, Schedule, Validation
 
-PLAIN_LOSS = Optimiser(
-    frozen_levels=0, dice=0, calibrate=False, coarse_loss=False
-)  # as in both papers
+# As in both papers.
+PLAIN_LOSS = Optimiser(frozen_levels=0, dice=0, calibrate=False, coarse_loss=False)
 
 MSFE = Recipe(
     weights="ade20k",

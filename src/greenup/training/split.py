@@ -48,9 +48,8 @@ def _groups(pieces: Sequence[Piece], by: str) -> list[list[Piece]]:
     groups: dict[Hashable, list[Piece]] = defaultdict(list)
     for piece in pieces:
         source = piece.sample.source
-        groups[source.path.parent if by == "folder" else (source.checksum, piece.window)].append(
-            piece
-        )
+        key = source.path.parent if by == "folder" else (source.checksum, piece.window)
+        groups[key].append(piece)
     return list(groups.values())
 
 
