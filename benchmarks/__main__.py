@@ -3,15 +3,15 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import accuracy, gpu, mapping, studio, surveys, training
+from benchmarks import accuracy, features, gpu, mapping, studio, surveys, training
 from benchmarks.harness import row
 from benchmarks.inputs import Inputs
 
 SPEED = [
     *(mapping.tuned_peer, mapping.slow_peers, mapping.agreement, mapping.mfsnet, mapping.peak),
     *(mapping.forms, mapping.small_image, mapping.photos, mapping.video),
-    *(surveys.zones, surveys.change, surveys.greenness, surveys.gigapixel),
-    *(training.steps, training.first_step, training.evaluate),
+    *(surveys.zones, surveys.greenness, surveys.gigapixel),
+    *(training.steps, training.first_step, training.from_disk, features.features),
     *(studio.studio_response, studio.studio_opening),
 ]
 ON_DUBAI = [
@@ -25,10 +25,10 @@ BY_NAME = {benchmark.__name__: benchmark for benchmark in (*SPEED, *ON_DUBAI, *O
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", help=f"Default: all but the GPU's. {', '.join(BY_NAME)}")
-parser.add_argument("--work", type=Path, default=Path("build/benchmarks"), help="Takes about 6 GB.")
+parser.add_argument("--work", type=Path, default=Path("build/benchmarks"), help="Takes about 8 GB.")
 parser.add_argument("--dubai", type=Path, help="The Dubai set, with its legend.toml.")
 options = parser.parse_args()
-possible = [benchmark.__name__ for benchmark in SPEED + ON_DUBAI * bool(options.dubai)]
+possible = [benchmark.__name__ for benchmark in ON_DUBAI * bool(options.dubai) + SPEED]
 if unknown := set(options.names) - set(possible) - {one.__name__ for one in ON_A_GPU}:
     parser.error(f"{', '.join(unknown)}: unknown, or needs --dubai")
 

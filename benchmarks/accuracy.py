@@ -24,24 +24,25 @@ def describe(scores):
     return f"mIoU {mean(scores):.3f} ({', '.join(f'{score:.3f}' for score in scores)})"
 
 
-def quick_scores(work, dubai, minutes):
-    train, test, legend = split_dubai(work, dubai)
-    scores, out = [], work / "raced"
-    for seed in SEEDS:
+def quick_scores(inputs, minutes, out):
+    """For each seed, the mIoU as mapped by default and in float32. Seed 0's model stays in `out`."""
+    (train, test, legend), scores = inputs.labelled(), []
+    for seed in reversed(SEEDS):
         options = "--legend", legend, "--minutes", minutes, "--seed", seed, "--device", "cpu"
         cli("train", train, "--out", out, *options, clear=out)
-        scores.append(greenup.evaluate(out, test).miou)
-    return scores
+        scores.append([greenup.evaluate(out, test, exact=exact).miou for exact in (False, True)])
+    return zip(*reversed(scores), strict=True)
 
 
 def four_minutes(inputs):
-    row("`train --minutes 4`", describe(quick_scores(inputs.work, inputs.dubai, 4)))
+    """The model that it leaves is the one whose speed the other benchmarks time."""
+    usual, exact = quick_scores(inputs, 4, inputs.work / "quick")
+    row("`train --minutes 4`", describe(usual), "the same models in float32", describe(exact))
 
 
 def time_to_match(inputs):
-    work, dubai = inputs.work, inputs.dubai
-    train, test, legend = split_dubai(work, dubai)
-    goal, out = 0, work / "raced"
+    train, test, legend = inputs.labelled()
+    goal, out = 0, inputs.work / "raced"
     for network in ("Unet", "DeepLabV3Plus"):
         scores = []
         for seed in SEEDS:
@@ -50,7 +51,7 @@ def time_to_match(inputs):
         row("Training for 4 minutes", "", network, describe(scores))
         goal = max(goal, mean(scores))
     for minutes in (0.25, 0.5, 1, 2, 4):
-        scores = quick_scores(work, dubai, minutes)
+        scores, _ = quick_scores(inputs, minutes, out)
         reached = mean(scores) >= goal
         verdict = f"{4 / minutes:g}× sooner" if reached else "not yet"
         row(

@@ -10,6 +10,7 @@ from PIL import Image
 
 import greenup
 from benchmarks.accuracy import split_dubai
+from greenup.core.card import Model
 from greenup.core.legend import MINE
 from greenup.synthetic.flights import CRS, site_transform, write_flight
 from greenup.synthetic.landscape import Landscape
@@ -143,20 +144,36 @@ class Inputs:
 
         return self.made(f"photos-{count}-{width}", make)
 
-    def video(self, seconds):
+    def video(self, frames):
         import av
 
         def make(path):
-            ground = self.pixels(0, 720, 1280 + 60 * seconds)
+            ground = self.pixels(0, 720, 1280 + 2 * frames)
             with av.open(str(path), "w") as container:
                 stream = container.add_stream("h264", 30, {"preset": "veryfast"})
                 stream.height, stream.width = 720, 1280
-                for left in range(0, 60 * seconds, 2):
+                for left in range(0, 2 * frames, 2):
                     frame = np.ascontiguousarray(ground[:, left : left + 1280])
                     container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
                 container.mux(stream.encode())
 
-        return self.made(f"video-{seconds}.mp4", make)
+        return self.made(f"video-{frames}-frames.mp4", make)
+
+    def masked(self, count):
+        """Images of 1024 px with index masks of the `quick` model's classes. They fit only in size."""
+
+        def make(folder):
+            legend = Model.open(self.model("quick")).card.legend
+            classes = Landscape(0, 0.5).classes[:PATCH_PX, :PATCH_PX] % len(legend)
+            for kind in ("images", "masks"):
+                (folder / kind).mkdir(parents=True)
+            (folder / "legend.toml").write_text(legend.to_toml(), encoding="utf-8")
+            for number in range(count):
+                rgb = np.roll(self.pixels(0, PATCH_PX, PATCH_PX, number), number, axis=0)
+                Image.fromarray(rgb).save(folder / f"images/{number}.jpg", quality=92)
+                Image.fromarray(np.rot90(classes, number)).save(folder / f"masks/{number}.png")
+
+        return self.made(f"masked-{count}", make)
 
     def labelme(self, count=2700):
         def make(folder):
@@ -183,7 +200,7 @@ class Inputs:
         return self.made(f"labelme-{count}", make)
 
     def model(self, name):
-        """Briefly trained, since the speed of mapping depends a little on how ragged the map is."""
+        """Trained, since speed depends on how ragged the map is, and on passing the int8 check."""
         train, test, legend = self.labelled()
         one_image = [min(test.rglob(f"{kind}/*.*")) for kind in ("images", "masks")]
         briefly = {"encoder": "resnet50", "steps": 4, "val": one_image}
@@ -191,9 +208,9 @@ class Inputs:
             {"network": {"neck_width": 256, "decoder_width": 256}}
         )
         options = {
-            "quick": {"minutes": 1},
+            "quick": {"minutes": 4},
             "msfe": {"recipe": wide, "encoder": "mit-b0", "weights": "none", "minutes": 2},
-            "mfsnet": {"network": "mfsnet", **briefly},
+            "mfsnet": {"network": "mfsnet", "encoder": "resnet50", "minutes": 2},
             "deeplabv3plus": {"network": "deeplabv3plus", **briefly},
         }[name]
         return self.made(

@@ -8,6 +8,7 @@ import rasterio
 import greenup
 from benchmarks.harness import cli, in_process, peer, race, row, timed
 from benchmarks.inputs import FORMS
+from greenup.mapping.mapfile import METHOD_TAG, read_tags
 
 SIDE, SMALL = 8192, 2304  # 67 Mpx, and 25 whole tiles
 TILES = "--tile", 512, "--overlap", 64, "--device", "cpu"
@@ -37,8 +38,12 @@ def classes_in(path):
         return raster.read(1)
 
 
+def precision_of(path):
+    return read_tags(path)[METHOD_TAG].rpartition(", ")[2]
+
+
 def tuned_peer(inputs):
-    """Also with bf16 turned off on both sides, where the CPU has it."""
+    """Also in float32 on both sides, wherever that is not what ran anyway."""
     import torch
 
     ortho, theirs, out = inputs.ortho(SIDE, SIDE), segformer(inputs), inputs.work / "peer.tif"
@@ -48,11 +53,16 @@ def tuned_peer(inputs):
         "MSFE on MiT-B0": inputs.model("msfe"),
         "converted SegFormer-B0": converted,
     }
-    for exact in (False, True) if torch.cpu._is_avx512_bf16_supported() else (False,):
-        other = peer("window_loop", "openvino-f32" if exact else "openvino", theirs, ortho, out)
-        for name, model in models.items():
-            ours = predict(inputs, model, ortho, *TILES, *["--exact"] * exact)
-            race(f"`predict`, {name}{', float32' * exact}, 67 Mpx", ours, "the tuned peer", other)
+    other = in_float32 = peer("window_loop", "openvino", theirs, ortho, out)
+    if torch.cpu._is_avx512_bf16_supported():
+        in_float32 = peer("window_loop", "openvino-f32", theirs, ortho, out)
+    for name, model in models.items():
+        for options, against in (((), other), (["--exact"], in_float32)):
+            ours = predict(inputs, model, ortho, *TILES, *options)
+            precision = precision_of(inputs.work / "out" / ortho.name)
+            race(f"`predict`, {name}, {precision}, 67 Mpx", ours, "the tuned peer", against)
+            if precision == "f32":
+                break
 
 
 def slow_peers(inputs):
@@ -85,19 +95,13 @@ def agreement(inputs):
 
 def mfsnet(inputs):
     ortho, model = inputs.ortho(SMALL, SMALL), inputs.model("mfsnet")
-    ours, work = predict(inputs, model, ortho, *TILES), "`predict`, MFSNet-50, 5 Mpx"
-    race(
-        work,
-        ours,
-        "eager torch",
-        peer("window_loop", "torch", model, ortho, inputs.work / "peer.tif"),
-    )
-    race(
-        work,
-        ours,
-        "greenup's DeepLabv3+",
-        predict(inputs, inputs.model("deeplabv3plus"), ortho, *TILES),
-    )
+    eager = peer("window_loop", "torch", model, ortho, inputs.work / "peer.tif")
+    for options in ((), ["--exact"]):
+        ours = predict(inputs, model, ortho, *TILES, *options)
+        work = f"`predict`, MFSNet-50, {precision_of(inputs.work / 'out' / ortho.name)}, 5 Mpx"
+        race(work, ours, "eager torch", eager)
+    deeplab = predict(inputs, inputs.model("deeplabv3plus"), ortho, *TILES, "--exact")
+    race(work, ours, "greenup's DeepLabv3+", deeplab)
 
 
 def forms(inputs):
@@ -117,12 +121,10 @@ def forms(inputs):
 def small_image(inputs):
     model, photo = inputs.model("quick"), inputs.photos(1, 1024, 1024) / "0.jpg"
     row("`predict`, one 1024 px image, second run", predict(inputs, model, photo, repeats=2))
-    call = lambda: greenup.predict(model, photo, inputs.work / "out", overwrite=True)  # noqa: E731
-    row("The same through the Python API", f"{min(in_process(call) for _ in range(2)):.2f} s")
     row("`greenup --help`", cli("--help", repeats=3))
 
 
-def photos(inputs, count=20):
+def photos(inputs, count=100):
     model = inputs.model("quick")
     mosaic = SIDE**2 / predict(inputs, model, inputs.ortho(SIDE, SIDE)).seconds / 1e6
     ours = predict(inputs, model, inputs.photos(count))
@@ -137,7 +139,7 @@ def photos(inputs, count=20):
 
 
 def video(inputs):
-    model, film = inputs.model("quick"), inputs.video(10)
+    model, film = inputs.model("quick"), inputs.video(300)
     every = predict(inputs, model, film, "--every", 1)
     row(
         "`predict`, 10 s of 720p video, every frame", f"{every}, {300 / every.seconds:.1f} frames/s"

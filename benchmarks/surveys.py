@@ -1,27 +1,20 @@
 """`measure` and `survey`, reports included."""
 
 import json
-from functools import partial
 
 import numpy as np
 
 import greenup
-from benchmarks.harness import cli, in_process, race, row, timed
+from benchmarks.harness import cli, peer, race, row, timed
 from benchmarks.mapping import DECODE
 
 GIGAPIXEL = 32_000
-EXACTEXTRACT = """
-import exactextract, json, sys
-zones = json.load(open(sys.argv[2]))["features"]
-found = exactextract.exact_extract(sys.argv[1], zones, ["unique", "frac", "count"])
-print(json.dumps([zone["properties"] for zone in found], default=lambda values: values.tolist()))
-"""
 
 
 def zones(inputs):
     classes, plan, out = inputs.class_map(GIGAPIXEL), inputs.zones(GIGAPIXEL), inputs.work / "out"
     ours = cli("measure", classes, "--legend", "mine", "--zones", plan, "--out", out, clear=out)
-    theirs = timed("-c", EXACTEXTRACT, classes, plan)
+    theirs = peer("zonal", plan, classes)
     race("`measure`, 200 zones on 1 Gpx", ours, "exactextract", theirs)
     measured = greenup.measure(classes, out, legend="mine", zones=plan, overwrite=True)
     hectares = np.array([area.hectares for area in measured.areas]).reshape(201, -1)
@@ -34,31 +27,6 @@ def zones(inputs):
             ).max(),
         )
     row("Its hectares per class and zone", f"within {worst:.4%}", "exactextract")
-
-
-def change(inputs):
-    for side in (3200, GIGAPIXEL // 2):
-        maps, out = [inputs.class_map(side, n) for n in (0, 1)], inputs.work / "out"
-        ours = cli(
-            "measure",
-            *maps,
-            "--legend",
-            "mine",
-            "--zones",
-            inputs.zones(side),
-            "--out",
-            out,
-            clear=out,
-        )
-        api = in_process(
-            partial(
-                greenup.measure, maps, out, legend="mine", zones=inputs.zones(side), overwrite=True
-            )
-        )
-        row(
-            f"`measure` with change, two dates of {side**2 / 1e6:.0f} Mpx",
-            f"{ours}; API {api:.2f} s",
-        )
 
 
 def surveyed(inputs, height, width, *options):

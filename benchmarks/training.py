@@ -4,12 +4,18 @@ import csv
 from itertools import pairwise
 from statistics import median
 
-import greenup
-from benchmarks.harness import cli, in_process, peer, row, timed
+from benchmarks.harness import cli, peer, row, timed
 
 
 def history(folder):
     return list(csv.DictReader((folder / "history.csv").read_text("utf-8-sig").splitlines()))
+
+
+def one_round(inputs, base):
+    """A recipe that validates only at its end."""
+    path = inputs.work / f"{base}.toml"
+    path.write_text(f'base = "{base}"\n[validation]\nrounds = 1\n', encoding="utf-8")
+    return path
 
 
 def steps(inputs, device="cpu", count=8):
@@ -17,8 +23,7 @@ def steps(inputs, device="cpu", count=8):
     import torch
 
     (train, _, legend), out = inputs.labelled(), inputs.work / "out"
-    recipe = inputs.work / "msfe.toml"
-    recipe.write_text('base = "msfe"\n[validation]\nrounds = 1\n')
+    recipe = one_round(inputs, "msfe")
     options = "--recipe", recipe, "--weights", "none", "--steps", count, "--device", device
     cli("train", train, "--legend", legend, "--out", out, *options, clear=out)
     rows = history(out)[1 :: max(count // 40, 1)]  # less the first step, which warms up
@@ -53,10 +58,30 @@ def first_step(inputs):
     row("`train` on 2,700 Labelme files, to the end of its first step", ours)
 
 
-def evaluate(inputs):
-    model, (_, test, legend) = inputs.model("quick"), inputs.labelled()
-    api = in_process(lambda: greenup.evaluate(model, test, legend=legend))
+def from_disk(inputs, count=100):
+    """The 2,700 images take 11 GB decoded, and the recipe holds 2 GB."""
+    out, validation, rates = inputs.work / "out", inputs.labelme(2), []
+    for data in (inputs.labelme(), inputs.labelme(100)):
+        cli(
+            "train",
+            data,
+            "--val",
+            validation,
+            "--out",
+            out,
+            "--recipe",
+            one_round(inputs, "quick"),
+            "--steps",
+            count,
+            clear=out,
+        )
+        first, *_, last = history(out)
+        rates.append((count - 1) / (float(last["seconds"]) - float(first["seconds"])))
+    ours, held = (f"{rate:.1f} steps/s" for rate in rates)
     row(
-        "`evaluate`, `quick`, the test set",
-        f"{cli('evaluate', model, test, '--legend', legend)}; API {api:.2f} s",
+        "`train`, `quick`, a set larger than memory",
+        ours,
+        "one in memory",
+        held,
+        f"{rates[0] / rates[1]:.0%}",
     )

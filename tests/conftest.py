@@ -1,4 +1,6 @@
+import itertools
 import os
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -53,3 +55,12 @@ def refused(cli):
         return err.splitlines()[-1]
 
     return call
+
+
+@pytest.fixture(scope="module")
+def steady_clock():
+    """Makes each training step last a twentieth of a second, so that a timed run is repeatable."""
+    ticks = itertools.count(step=0.05)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("greenup.training.loop.time", SimpleNamespace(perf_counter=ticks.__next__))
+        yield

@@ -51,15 +51,13 @@ class Exported(torch.nn.Module):
 
 
 warnings.simplefilter("ignore")
-for name, kind in (("openvino", torch.uint8), ("geodeep", torch.float32)):
-    example = torch.zeros(1, 3, 512, 512, dtype=kind)
-    torch.onnx.export(
-        Exported(name == "geodeep").eval(),
-        (example,),
-        folder / f"{name}.onnx",
-        opset_version=17,
-        dynamo=False,
-    )
+for name, kind, shape in (
+    ("openvino", torch.uint8, (512, 512)),
+    ("frame", torch.uint8, (720, 1280)),
+    ("geodeep", torch.float32, (512, 512)),
+):
+    module, example = Exported(name == "geodeep").eval(), torch.zeros(1, 3, *shape, dtype=kind)
+    torch.onnx.export(module, (example,), folder / f"{name}.onnx", opset_version=17, dynamo=False)
 model = onnx.load(folder / "geodeep.onnx")
 settings = {
     "model_type": "Segmentor",

@@ -10,47 +10,23 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
+from tuned import TILE, corners, keep, open_queue
 
-TILE, OVERLAP = 512, 64
 kind, model, ortho, out = sys.argv[1:]
 source = rasterio.open(ortho)
 classes = np.zeros(source.shape, np.uint8)
 
 
 def tiles():
-    tops, lefts = ([*range(0, side - TILE, TILE - OVERLAP), side - TILE] for side in source.shape)
-    for top in tops:
-        for left in lefts:
-            yield (
-                source.read((1, 2, 3), window=((top, top + TILE), (left, left + TILE)))[None],
-                (top, left),
-            )
-
-
-def keep(logits, corner):
-    best = logits[0].argmax(axis=0).astype(np.uint8).repeat(4, axis=1).repeat(4, axis=0)
-    top, left = corner
-    down, across = (OVERLAP // 2 * (start > 0) for start in corner)
-    classes[top + down : top + TILE, left + across : left + TILE] = best[down:, across:]
+    for top, left in corners(source.shape):
+        window = (top, top + TILE), (left, left + TILE)
+        yield source.read((1, 2, 3), window=window)[None], (top, left)
 
 
 if kind.startswith("openvino"):
-    sys.modules["openvino.tools.ovc"] = None  # no usage report, and a quicker import
-    import openvino
-
-    core = openvino.Core()
-    bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") and kind == "openvino"
-    settings = {
-        "PERFORMANCE_HINT": "THROUGHPUT",
-        "INFERENCE_PRECISION_HINT": "bf16" if bf16 else "f32",
-    }
-    compiled = core.compile_model(Path(model, "openvino.onnx"), "CPU", settings)
-    queue = openvino.AsyncInferQueue(
-        compiled, 2 * compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
-    )
-    queue.set_callback(lambda request, corner: keep(request.get_output_tensor().data, corner))
+    queue = open_queue(Path(model, "openvino.onnx"), keep, exact=kind != "openvino")
     for tile, corner in tiles():
-        queue.start_async([tile], corner)
+        queue.start_async([tile], (classes, corner))
     queue.wait_all()
 else:
     import torch
@@ -73,7 +49,7 @@ else:
     with torch.inference_mode():
         for tile, corner in tiles():
             result = network((torch.from_numpy(tile) / 255 - mean) / deviation)
-            keep(getattr(result, "logits", result).numpy(), corner)
+            keep(getattr(result, "logits", result).numpy(), classes, corner)
 
 with rasterio.open(out, "w", **{**source.profile, "count": 1}) as target:
     target.write(classes[None])

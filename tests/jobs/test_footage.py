@@ -68,6 +68,25 @@ def test_nadir_photos_get_an_area_and_a_footprint_and_oblique_ones_only_shares(t
     assert slant["geometry"]["type"] == "Point"
 
 
+def test_maps_written_among_the_photos_are_not_taken_for_photos(tmp_path):
+    write_photo(tmp_path / "a.jpg", "-90")
+    greenup.predict("greenness", tmp_path, tmp_path)
+    write_photo(tmp_path / "b.jpg", "-90")
+    again = greenup.predict("greenness", tmp_path, tmp_path)
+    assert [one.path.name for one in again] == ["a.png", "b.png"]
+
+
+def test_height_given_for_photos_still_holds_when_they_are_restated(model, tmp_path):
+    def hectares():
+        return sum(
+            float(row["estimated_hectares"]) for row in read_csv(tmp_path / "out/photos.csv")
+        )
+
+    greenup.survey(write_photo(tmp_path / "a.jpg", "-90"), tmp_path / "out", height=50)
+    greenup.survey(tmp_path / "out", model=model, restate=True)
+    assert hectares() == pytest.approx((50 * 34.6 / 24) ** 2 * 0.75 / 1e4)
+
+
 def test_survey_of_photos_has_a_gallery_and_adds_nothing_up(tmp_path):
     for name in "ab":
         write_photo(tmp_path / f"2024-05-14/{name}.jpg", "-90")

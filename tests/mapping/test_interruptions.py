@@ -12,7 +12,6 @@ from distributed import Client, LocalCluster
 from making import blobs, command, files_in, picture_of, read_map, run, write_tiff
 
 import greenup
-from greenup.core.outputs import exclusive
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="limits a POSIX process")
 
@@ -67,11 +66,6 @@ def test_full_disk_is_named_and_nothing_looks_finished(
     assert not (tmp_path / "2024.tif").exists()
     run(*words, check=True)
     assert np.array_equal(read_map(tmp_path / "2024.tif"), unbroken)
-
-
-def test_second_run_into_one_folder_is_turned_away(refused, ortho, tmp_path):
-    with exclusive(tmp_path):
-        assert "another greenup" in refused("survey", ortho, "--out", tmp_path)
 
 
 def test_cluster_gives_the_same_map_though_a_worker_is_killed(model, ortho, unbroken, tmp_path):

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -65,6 +66,21 @@ def test_tiled_map_is_that_of_the_whole_image_at_any_size(height, width, overlap
     padded = np.pad(rgb, ((0, -height % stride), (0, -width % stride), (0, 0)), mode="symmetric")
     logits = F.interpolate(network.logits(padded)[None], scale_factor=stride, mode="bilinear")
     assert_is_argmax(classes, logits[0, :, :height, :width])
+
+
+def test_row_of_tiles_that_goes_through_in_groups_has_no_seams_and_is_decoded_once():
+    rgb = np.random.default_rng(0).integers(0, 256, (200, 4000, 3), np.uint8)
+    valid = blobs((200, 4000), size=150) > 0
+    scene, network, read = scene_of(rgb, valid), CellMeans(), []
+    scene.block_rows, scene.read = 48, lambda w: read.append(w) or Picture.read(scene, w)
+
+    classes = mapper_of(network, Tiling(64, 16)).classes(scene)
+
+    assert sum(window.shape[0] * window.shape[1] for window in read) == 200 * 4000
+    assert np.array_equal(classes != 255, valid)
+    inner = cv2.erode(valid.view(np.uint8), np.ones((17, 17), np.uint8)) > 0
+    logits = F.interpolate(network.logits(rgb)[None], scale_factor=4, mode="bilinear")
+    assert_is_argmax(classes[inner], logits[0][:, inner])
 
 
 class Moody(CellMeans):

@@ -96,3 +96,12 @@ def test_maps_with_different_legends_are_not_compared(tmp_path, model):
         )
     with pytest.raises(greenup.InputError, match="cannot be compared"):
         greenup.measure(tmp_path / "maps", tmp_path / "out")
+
+
+def test_measuring_again_leaves_no_change_map_of_a_date_that_is_gone(tmp_path):
+    maps = [
+        write_tiff(tmp_path / f"{year}.tif", blobs((60, 80), year)) for year in (2023, 2024, 2025)
+    ]
+    greenup.measure(maps, tmp_path / "out", legend=LEGEND)
+    greenup.measure(maps[1:], tmp_path / "out", legend=LEGEND, overwrite=True)
+    assert [path.name for path in (tmp_path / "out/change").glob("*.tif")] == ["2024_to_2025.tif"]

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from affine import Affine
@@ -7,7 +10,7 @@ from shapely import box
 from greenup import InputError
 from greenup.core.legend import MINE, NODATA
 from greenup.labels.features import read_features
-from greenup.labels.geopackage import write_layer
+from greenup.labels.geopackage import edit, write_layer
 from greenup.labels.labelset import find_labelled
 from greenup.labels.sample import IGNORE
 from greenup.painting.strokes import outline
@@ -60,7 +63,7 @@ def test_a_change_is_made_to_what_another_writer_left(project, reopen):
     assert reopen().palette.painted() == ["water", "plants"]
 
 
-def test_strokes_on_a_photo_come_back(tmp_path, truth, reopen):
+def test_strokes_on_a_photo_come_back_and_train_reads_them(tmp_path, truth, reopen):
     project = reopen(write_image(tmp_path / "photo.jpg", picture_of(truth)))
     project.sheets[0].strokes.add("soil", box(10, 20, 40, 30))
 
@@ -69,6 +72,42 @@ def test_strokes_on_a_photo_come_back(tmp_path, truth, reopen):
     painted = sheet.strokes.now().read(LEGEND, sheet.plane.grid, sheet.plane.grid.window)
     assert (painted[20:30, 10:40] == 1).all()
     assert (painted != NODATA).sum() == 300
+    (sample,) = find_labelled(project.folder / "painted").samples
+    np.testing.assert_array_equal(sample.truth(LEGEND), painted)
+    half = sample.source.grid.resized(210, 300)
+    np.testing.assert_array_equal(sample.truth(LEGEND, half), painted[::2, ::2])
+
+
+def test_fields_and_layers_added_in_qgis_outlast_further_painting(project):
+    strokes, crs = project.sheets[0].strokes, project.sheets[0].plane.grid.crs
+    strokes.add("soil", box(0, 0, 9, 9))
+    edit(strokes.path, "ALTER TABLE strokes ADD COLUMN Remark TEXT", [()])
+    edit(strokes.path, "UPDATE strokes SET Remark = 'seen on foot'", [()])
+    write_layer(strokes.path, "fences", [box(0, 0, 1, 1)], {"name": ["north"]}, crs, "Polygon")
+
+    strokes.remove(strokes.add("plants", box(9, 9, 19, 19)))
+    strokes.add("water", box(20, 0, 29, 9))
+    project.palette.change("soil", "earth", "#000000")
+
+    kept = read_features(f"{strokes.path}:strokes")
+    assert (kept.column("class"), kept.column("remark")) == (
+        ["earth", "water"],
+        ["seen on foot", ""],
+    )
+    assert read_features(f"{strokes.path}:fences").column("name") == ["north"]
+    assert find_labelled(project.folder / "painted").names() == ["earth", "water"]
+
+
+def test_a_write_that_was_killed_half_way_is_undone(project, reopen):
+    project.sheets[0].strokes.add("soil", box(0, 0, 9, 9))
+    killed = (
+        "import os, sqlite3, sys; base = sqlite3.connect(sys.argv[1]); base.execute('PRAGMA cache_size=1')\n"
+        "base.execute('DELETE FROM strokes'); base.execute('CREATE TABLE x AS SELECT zeroblob(999999)')\n"
+        "os._exit(0)"
+    )
+    subprocess.run([sys.executable, "-c", killed, project.sheets[0].strokes.path], check=True)
+    assert list(project.folder.glob("painted/*-journal"))
+    assert reopen().palette.painted() == ["soil"]
 
 
 def test_renaming_a_class_renames_its_strokes_on_every_flight(project):

@@ -20,5 +20,6 @@ def flights(tmp_path, truth):
 
 @pytest.fixture
 def studio(flights, tmp_path):
-    with greenup.studio(flights, tmp_path / "site", encoder="none", recipe=TINY) as served:
+    recipe = TINY.changed({"data": {"crop_px": 128}})
+    with greenup.studio(flights, tmp_path / "site", encoder="none", recipe=recipe) as served:
         yield served

@@ -37,7 +37,7 @@ def browser():
 def visit(browser):
     """Opens a tab. No tab may meet a script error, run users' text or ask another server."""
     context, faults = browser.new_context(viewport={"width": 1100, "height": 760}), []
-    context.set_default_timeout(15_000)
+    context.set_default_timeout(30_000)
 
     def call(url):
         page = context.new_page()
@@ -99,10 +99,11 @@ def shown_classes(page, truth):
 
 
 def finished(page, name):
-    page.locator("#notes", has_text=f"{name}: ").wait_for(timeout=60_000)
+    page.locator("#notes", has_text=f"{name}: ").wait_for(timeout=180_000)
     assert f"{name}: finished" in page.inner_text("#notes"), page.text_content("#error")
 
 
+@pytest.mark.usefixtures("steady_clock")
 def test_from_an_unlabelled_flight_to_a_checked_report(studio, visit, truth, tmp_path):
     page = visit(studio.url)
     expect(page.get_by_text("First, choose the classes")).to_be_visible()

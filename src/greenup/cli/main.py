@@ -10,6 +10,7 @@ import greenup
 from greenup.cli import inspection, maps, models, studio, surveys
 from greenup.core.errors import cause
 
+INTERRUPTED = 130  # typer's exit status after Ctrl-C
 COMMANDS = (
     surveys.demo,
     surveys.survey,
@@ -67,6 +68,10 @@ def main(words: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(spread_recipes(sys.argv[1:] if words is None else words), prog_name="greenup")
+    except SystemExit as stop:
+        if stop.code == INTERRUPTED:
+            print("Stopped by Ctrl-C. Repeat the command to do the rest.", file=sys.stderr)
+        raise
     except greenup.InputError as error:
         print("Error:", *str(error).splitlines(), file=sys.stderr)
         sys.exit(2)

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from greenup.core.errors import InputError, OutputError, cause
 
 LOCK, SCRATCH = ".greenup.lock", ".greenup-"
-OTHER_FIXES = "Check for free space and for a program that holds it, or choose another --out."
+FULL_BYTES = 2**24
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], overwrite: bool) -> None:
@@ -35,8 +35,7 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], overwrite: bo
                     raise InputError(f"{path} is a folder, not a file. Choose another --out.")
                 if not overwrite:
                     raise InputError(f"{path} already exists. Add --overwrite, or change --out.")
-            folder = next(parent for parent in path.absolute().parents if parent.exists())
-            if folder not in folders:
+            if (folder := _home(path)) not in folders:
                 folders.add(folder)
                 _sweep(folder)
                 # A trial. tempfile's would never end in a read-only folder on Windows.
@@ -55,10 +54,22 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise OutputError(
-            f"{path} cannot be written: {cause(error)}. "
-            + ("Free some disk space." if error.errno == errno.ENOSPC else OTHER_FIXES)
-        ) from None
+        final = Path(*(part for part in path.parts if not part.startswith(SCRATCH)))
+        raise OutputError(f"{final} cannot be written: {_cause_and_fix(path, error)}") from None
+
+
+def _cause_and_fix(path: Path, error: OSError) -> str:
+    if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
+        return f"{cause(error)}. Close any program that holds it, or write to another folder."
+    with suppress(OSError):  # GDAL and SQLite report a full disk in words of their own
+        if error.errno == errno.ENOSPC or shutil.disk_usage(_home(path)).free < FULL_BYTES:
+            return "the disk is full. Free some space, and run the command again."
+    return f"{cause(error)}. Check the path and the free space, or write to another folder."
+
+
+def _home(path: Path) -> Path:
+    """The nearest folder above it that exists."""
+    return next((parent for parent in path.absolute().parents if parent.exists()), path)
 
 
 @contextmanager
@@ -129,7 +140,8 @@ def staged(folder: Path, last: str = "") -> Iterator[Path]:
     Files in `folder` with other names stay as they are.
     """
     with writing(folder / last), making(folder), scratch_in(folder) as scratch:
-        yield scratch
+        with writing(folder / last):  # while the disk is still as full as the work left it
+            yield scratch
         files = [path for path in scratch.rglob("*") if path.is_file()]
         if last and len(files) > 1:
             (folder / last).unlink(missing_ok=True)

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
+from greenup.core.errors import InputError
 from greenup.core.threads import ignoring
 from greenup.imagery.collar import blank_kinds, find_collar
 from greenup.imagery.gdal import unreadable
@@ -19,6 +20,10 @@ FORMATS = ("JPEG", "PNG", "BMP", "WEBP")
 MAX_PIXELS = 160 * 10**6  # larger images are read by window
 
 
+class TooLargeError(InputError):
+    """An image that only GDAL can read, by window."""
+
+
 @contextmanager
 def opened(path: Path, data: bytes | None = None) -> Iterator[Image.Image]:
     """`data` is the image itself, where `path` only holds it."""
@@ -27,7 +32,12 @@ def opened(path: Path, data: bytes | None = None) -> Iterator[Image.Image]:
             image = Image.open(path if data is None else BytesIO(data), formats=FORMATS)
         with image:
             yield image
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError:
+        raise TooLargeError(
+            f"{path} has more than {MAX_PIXELS // 10**6} megapixels, too many to decode whole. "
+            "Save it as a tiled TIFF."
+        ) from None
+    except (OSError, SyntaxError, ValueError) as error:
         raise unreadable(path, error) from None
 
 

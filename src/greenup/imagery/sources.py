@@ -1,6 +1,7 @@
 """An image on disk, and the one way that every command opens it."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -50,15 +51,17 @@ class Source:
     @cached_property
     def _header(self) -> tuple[Grid, Camera | None]:
         """Only a photo has a camera, even if nothing is known of it."""
-        if not self._is_plainly_a_photo():
-            with self._raster() as raster:
-                grid, driver = grid_of(raster, self.path), raster.driver
-            if (
-                driver not in photo.FORMATS
-                or grid.transform
-                or grid.height * grid.width > photo.MAX_PIXELS
-            ):
-                return grid, None
+        if self._is_plainly_a_photo():
+            with suppress(photo.TooLargeError):
+                return self._photo_header()
+        with self._raster() as raster:
+            grid, driver = grid_of(raster, self.path), raster.driver
+        is_plain = driver in photo.FORMATS and not grid.transform
+        if is_plain and grid.height * grid.width <= photo.MAX_PIXELS:
+            return self._photo_header()
+        return grid, None
+
+    def _photo_header(self) -> tuple[Grid, Camera]:
         with photo.opened(self.path, self._embedded()) as image:
             return photo.upright_grid(image), read_camera(image)
 

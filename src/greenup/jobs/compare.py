@@ -155,7 +155,7 @@ def _train_once(
         return
     resume = (folder / CHECKPOINT).is_file() and (same_run or not overwrite)
     check_outputs([folder / CARD], [], overwrite or resume)
-    if not train_on(dataset, recipe, folder, seed, device, resume, progress).finished:
+    if train_on(dataset, recipe, folder, seed, device, resume, progress).interrupted:
         raise KeyboardInterrupt
 
 

@@ -72,7 +72,7 @@ def demo(
         overwrite=overwrite,
         progress=progress,
     )
-    if not trained.finished:
+    if trained.interrupted:
         raise KeyboardInterrupt
     first = survey(
         out / "flights",

@@ -40,7 +40,8 @@ class Trained:
     card: Card
     miou: float  # on the validation images
     steps: int
-    finished: bool  # False after Ctrl-C; the model is usable all the same
+    finished: bool  # False if Ctrl-C cut the schedule short; the model is usable all the same
+    interrupted: bool  # whether Ctrl-C came at all
 
 
 def train(
@@ -187,7 +188,7 @@ def train_on(
             if finished:
                 checkpoint.unlink(missing_ok=True)
         accelerator.wait_for_everyone()
-    return Trained(out, card, run.best_scores["miou"], run.step, finished)
+    return Trained(out, card, run.best_scores["miou"], run.step, finished, stop.is_set())
 
 
 def _untrained(

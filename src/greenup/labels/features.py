@@ -166,7 +166,11 @@ def vector_library(path: Path) -> Iterator[Any]:
     """pyogrio, which carries a GDAL of its own, kept off the network."""
     import pyogrio  # slow to load, and mapping has no use for it
 
-    options = {**OFFLINE, "DXF_ENCODING": "ISO-8859-1"}  # which leaves its bytes for `_decoded`
+    options = {
+        **OFFLINE,
+        "DXF_ENCODING": "ISO-8859-1",  # which leaves its bytes for `_decoded`
+        "GDAL_PAM_ENABLED": "NO",  # or a GeoPackage's metadata is copied to a file beside it
+    }
     before = {key: pyogrio.get_gdal_config_option(key) for key in options}
     pyogrio.set_gdal_config_options(options)
     try:
