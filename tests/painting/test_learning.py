@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import timm
 import torch
-from making import LEGEND, picture_of, write_tiff
+from making import LEGEND, TINY, picture_of, write_tiff
 from safetensors.torch import save_file
 from shapely import Point, box
 from sklearn.linear_model import Ridge
@@ -11,6 +11,7 @@ from sklearn.linear_model import Ridge
 from greenup import InputError
 from greenup.core.legend import NODATA
 from greenup.core.progress import SILENT
+from greenup.jobs.train import read_dataset
 from greenup.labels.labelset import find_labelled
 from greenup.labels.sample import IGNORE
 from greenup.networks.segmenter import DEVIATION, MEAN
@@ -122,7 +123,7 @@ def test_lessons_hold_the_strokes_and_the_surer_pixels(project, truth, tmp_path)
 
     write_lessons(live, tmp_path / "lessons", SILENT)
 
-    samples = find_labelled(tmp_path / "lessons").samples
+    samples = find_labelled(tmp_path / "lessons/train").samples
     masks = [sample.truth(LEGEND) for sample in samples]
     wanted = [truth[sheet.plane.grid.window_over(s.source.grid).index] for s in samples]
     taught, right = (np.concatenate([a.ravel() for a in arrays]) for arrays in (masks, wanted))
@@ -131,6 +132,20 @@ def test_lessons_hold_the_strokes_and_the_surer_pixels(project, truth, tmp_path)
     assert (taught == right)[taught != NODATA].mean() > (
         whole_map(live, sheet.plane) == truth
     ).mean()
+
+
+def test_a_small_site_flown_many_times_is_taught_whole(tmp_path, truth, reopen):
+    rgb = picture_of(truth)
+    project = reopen(
+        *(write_tiff(tmp_path / f"{2010 + n}.tif", rgb + np.uint8(n)) for n in range(9))
+    )
+    dab_each_class(project.sheets[0], truth)
+    write_lessons(LiveMap(project.palette, None), tmp_path / "lessons", SILENT)
+
+    dataset = read_dataset(tmp_path / "lessons", None, None, (), None, TINY, SILENT)
+
+    assert sum(map(dataset.store.pixels, dataset.train)) == 9 * truth.size
+    assert dataset.validation
 
 
 def test_the_exported_encoder_gives_a_blocks_patches(tmp_path):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
 from making import (
@@ -129,6 +130,25 @@ def test_two_flights_over_one_site_are_split_by_ground(tmp_path):
     assert ground[1].any()
     assert ground[0].mean() > 0.6
     assert not (ground[0] & ground[1]).any()
+
+
+@pytest.mark.parametrize(
+    "corners",
+    [
+        [(13 * flight, 9 * flight, 520) for flight in range(9)],
+        [(32 * row, 32 * col, 64) for row in range(14) for col in range(14)],
+    ],
+    ids=["nine flights", "overlapping chips"],
+)
+def test_much_overlap_still_leaves_most_ground_to_train_on(tmp_path, corners):
+    site = blobs((640, 640))
+    for number, (top, left, side) in enumerate(corners):
+        truth = site[top : top + side, left : left + side]
+        place = north_up() @ Affine.translation(left, top)
+        write_tiff(tmp_path / f"images/{number}.tif", picture_of(truth, number), transform=place)
+        write_tiff(tmp_path / f"masks/{number}.tif", truth, transform=place)
+    dataset = dataset_of(tmp_path)
+    assert dataset.pixels(dataset.train).sum() > 0.7 * sum(side**2 for *_, side in corners)
 
 
 def test_masks_of_only_0_and_255_need_a_mapping(tmp_path):

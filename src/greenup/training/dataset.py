@@ -11,13 +11,12 @@ from greenup.core.legend import Legend
 from greenup.core.metrics import Counts, count_values
 from greenup.core.progress import Progress
 from greenup.core.threads import in_threads
-from greenup.imagery.grid import Grid
 from greenup.labels.labelset import nothing_labelled, require_not_binary
 from greenup.labels.sample import Sample
 from greenup.mapping.mapper import Scale
 from greenup.training.pieces import Piece, cut, plan_resize, usual_resolution_m
 from greenup.training.recipe import Recipe
-from greenup.training.split import on_same_ground, split
+from greenup.training.split import shared_ground, split
 from greenup.training.store import Store
 
 
@@ -109,7 +108,7 @@ def prepare(
 def _one_place(samples: Sequence[Sample]) -> bool:
     """Whether these are all one image, or flights over one site."""
     first = samples[0].source
-    overlaps = on_same_ground([sample.source.grid for sample in samples], [first.grid])
+    overlaps = shared_ground([sample.source.grid for sample in samples], [first.grid])
     return all(overlaps) or all(sample.source.checksum == first.checksum for sample in samples)
 
 
@@ -137,11 +136,8 @@ def _without_leaks(
 ) -> list[Piece]:
     """Drop copies of validation images and, in a split of our own, other flights' views of them."""
 
-    def ground(pieces: list[Piece]) -> list[Grid]:
-        return [piece.grid.part(piece.window) for piece in pieces]
-
     copies = {piece.sample.source.checksum for piece in kept_out if piece.is_whole}
-    shared = on_same_ground(ground(train), ground(kept_out) if by_ground else [])
+    shared = shared_ground([p.ground for p in train], [p.ground for p in kept_out if by_ground])
     clean = [
         piece
         for piece, leaks in zip(train, shared, strict=True)

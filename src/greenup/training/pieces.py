@@ -31,6 +31,10 @@ class Piece:
     def is_whole(self) -> bool:
         return self.window == self.grid.window
 
+    @property
+    def ground(self) -> Grid:
+        return self.grid.part(self.window)
+
     def record(self) -> Used:
         shares = np.divide(self.window.ranges, np.array(self.grid.shape)[:, None]).ravel()
         source = self.sample.source

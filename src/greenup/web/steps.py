@@ -16,6 +16,7 @@ from greenup.painting.project import CACHE, Project
 from greenup.training.recipe import Recipe
 
 MODELS = "models"
+POOR_MIOU = 0.6
 
 
 def keep_model(
@@ -33,9 +34,11 @@ def keep_model(
         shutil.move(model, project.folder / name)
     with project.changing() as site:
         site.model = name
+    advice = "Only check points say how right it is."
+    if trained.miou < POOR_MIOU:
+        advice = "That is poor: train for longer, or paint more where the live map is unsure."
     progress.say(
-        f"Saved {name}. It agrees with the live map to an mIoU of {trained.miou:.2f}. "
-        "Only check points say how right it is."
+        f"Saved {name}. It agrees with the live map to an mIoU of {trained.miou:.2f}. {advice}"
     )
 
 

@@ -15,11 +15,11 @@ function showWork() {
   else $("#work-done").removeAttribute("value");
 
   const notes = chores.flatMap((chore) => [...chore.messages, chore.error]);
-  if (work && !isWorking()) {
-    notes.push(`${work.name}: ${work.outcome}.`);
-    if (work.outcome === "finished") notes.push(...(work.name === "Training" ? work.messages.slice(-1) : work.messages));
-  }
-  $("#notes").replaceChildren(...notes.filter(Boolean).map((text) => element("p", {}, text)));
+  const said = work?.outcome === "finished" ? work.messages.slice(work.name === "Training" ? -1 : 0) : [];
+  if (work && !isWorking()) notes.push(`${work.name}: ${work.outcome}.`);
+  const paragraphs = (texts) => texts.filter(Boolean).map((text) => element("p", {}, text));
+  const folded = element("details", {}, element("summary", {}, `${said.length} notes`), ...paragraphs(said));
+  $("#notes").replaceChildren(...paragraphs(notes), ...(said.length > 2 ? [folded] : paragraphs(said)));
 }
 
 function hint() {
