@@ -171,23 +171,22 @@ def vector_library(path: Path) -> Iterator[Any]:
         "DXF_ENCODING": "ISO-8859-1",  # which leaves its bytes for `_decoded`
         "GDAL_PAM_ENABLED": "NO",  # or a GeoPackage's metadata is copied to a file beside it
     }
-    before = {key: pyogrio.get_gdal_config_option(key) for key in options}
-    pyogrio.set_gdal_config_options(options)
-    try:
-        with ignoring(Warning):
-            yield pyogrio
-    except (
+    errors = (
         pyogrio.errors.DataSourceError,
         pyogrio.errors.DataLayerError,
-        UnicodeDecodeError,
-        zipfile.BadZipFile,
         shapely.errors.ShapelyError,
-    ) as error:
-        raise InputError(
-            f"{path} cannot be read ({cause(error)[:120]}). Export it again, with all its files."
-        ) from None
-    finally:
-        pyogrio.set_gdal_config_options(before)
+    )
+    with ignoring(Warning):  # which also makes threads take turns: these options are the process's
+        before = {key: pyogrio.get_gdal_config_option(key) for key in options}
+        pyogrio.set_gdal_config_options(options)
+        try:
+            yield pyogrio
+        except (*errors, UnicodeDecodeError, zipfile.BadZipFile) as error:
+            raise InputError(
+                f"{path} cannot be read ({cause(error)[:120]}). Export it again, with all its files."
+            ) from None
+        finally:
+            pyogrio.set_gdal_config_options(before)
 
 
 def _layers(

@@ -65,15 +65,16 @@ function render() {
 /** The next point comes only once this one is saved, so a key that is held down answers nothing unseen. */
 async function answer(truth) {
   if (isWriting || isWorking()) return;
-  const point = check.points[current];
+  const [path, { number }] = [flightPath("check"), check.points[current]];
   isWriting = true;
   try {
-    await saving(() => api("PATCH", flightPath("check"), { number: point.number, truth }));
+    await saving(() => api("PATCH", path, { number, truth }));
   } finally {
     isWriting = false;
   }
-  if (!check?.points.includes(point)) return;
-  point.truth = truth;
+  if (!check?.points.length || path !== flightPath("check")) return;
+  current = check.points.findIndex((point) => point.number === number); // they may have been loaded anew
+  check.points[current].truth = truth;
   current = current + 1 < check.points.length ? current + 1 : firstOpen();
   render();
 }
