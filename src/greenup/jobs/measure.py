@@ -92,7 +92,7 @@ def measure_series(
             photos.write_photo_table(scratch, shots)
         for caution in write_report(scratch / REPORT, findings, site):
             progress.say(caution)
-        earlier = [*(out / name for name in RESULTS), *_change_maps(out, series)]
+        earlier = _change_maps(out, series)
         outdated = [path for path in earlier if not (scratch / path.relative_to(out)).exists()]
     with writing(out):
         for path in outdated:  # such as the first-to-last map from before the newest flight

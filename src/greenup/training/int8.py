@@ -37,11 +37,9 @@ def quantised(model: onnx.ModelProto, tiles: Sequence[Tile]) -> onnx.ModelProto:
     weights = {tensor.name: tensor for tensor in graph.initializer}
 
     def is_wide(node: onnx.NodeProto) -> bool:
-        dims = (
-            weights[node.input[1]].dims
-            if node.op_type == "Conv" and node.input[1] in weights
-            else ()
-        )
+        if node.op_type != "Conv" or node.input[1] not in weights:
+            return False
+        dims = weights[node.input[1]].dims
         return len(dims) == 4 and min(dims[:2]) >= MIN_CHANNELS
 
     inputs = list({node.input[0]: None for node in graph.node if is_wide(node)})
