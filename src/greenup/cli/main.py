@@ -1,5 +1,7 @@
 """The `greenup` command."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -64,6 +66,9 @@ def spread_recipes(words: list[str]) -> list[str]:
 
 
 def main(words: list[str] | None = None) -> None:
+    if words is None:  # the process is ours, and most of its objects are modules that stay
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows code page lacks most names
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

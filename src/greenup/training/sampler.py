@@ -22,7 +22,7 @@ Batch = tuple[NDArray[np.uint8], NDArray[np.uint8]]  # (B, H, W, 3) and (B, H, W
 
 # From a set too large for memory, an image gives this share of its area in crops each time it is
 # decoded. That keeps decoding cheap beside training, yet moves through the set quickly.
-SHARE_PER_VISIT = 1 / 8
+SHARE_PER_VISIT = 1 / 4
 MAX_POOL = 64
 
 
