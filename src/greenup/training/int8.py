@@ -11,6 +11,7 @@ from onnx import helper, numpy_helper
 
 from greenup.core.card import INT8, ONNX, Card, Int8Check
 from greenup.core.metrics import Scores, confusion
+from greenup.imagery.scene import FILL
 from greenup.mapping.mapper import NetworkMapper
 from greenup.mapping.tiling import Tiling
 from greenup.runtime.base import Tile
@@ -25,7 +26,6 @@ MAX_MIOU_LOSS, MIN_AGREEMENT = 0.002, 0.99
 MIN_PIXELS, ENOUGH_PIXELS = 10**6, 5 * 10**6  # of validation, to be a fair check and to stop at
 CALIBRATION_CROPS, CALIBRATION_PX = 24, 256
 WEIGHT_LIMIT = 63  # seven bits: without VNNI, products of eight overflow
-HELD_SHARE = 0.8  # of the calibration crops, those whose every value fits
 MIN_CHANNELS = 64  # narrower layers gain little and lose the most
 
 Floats = NDArray[np.float32]
@@ -72,9 +72,8 @@ def _rounding(
     gains = np.sqrt(strength / loudness)[None, :, None, None]
     kernel, ranges = kernel / gains, ranges * gains.ravel()
 
-    # Clipping the rare extremes costs less than the coarser step that would hold them.
-    low = min(np.quantile(ranges.min(axis=(1, 2)), 1 - HELD_SHARE), 0)
-    high = max(np.quantile(ranges.max(axis=(1, 2)), HELD_SHARE), 1e-6)
+    # Nothing seen is clipped. That would suit the validation images, and spoil unfamiliar ground.
+    low, high = min(ranges.min(), 0), max(ranges.max(), 1e-6)
     scale = [
         constant("step", (high - low) / 255, np.float32),
         constant("zero", round(-255 * low / (high - low)), np.uint8),
@@ -96,6 +95,18 @@ def _rounding(
     return nodes
 
 
+def _calibration_tiles(dataset: Dataset) -> list[Tile]:
+    """Training crops in strongly varied colours, a third of them partly with no data."""
+    sampler = Sampler(dataset, Data(crop_px=CALIBRATION_PX, distortion=1), seed=0)
+    tiles = [sampler.crop(number)[0].copy() for number in range(CALIBRATION_CROPS)]
+    for number in range(0, CALIBRATION_CROPS, 3):
+        blank = np.tri(
+            CALIBRATION_PX, k=number * CALIBRATION_PX // CALIBRATION_CROPS - 64, dtype=bool
+        )
+        tiles[number][blank] = FILL
+    return tiles
+
+
 def try_int8(folder: Path, card: Card, dataset: Dataset) -> Int8Check | None:
     """None where there is nothing to gain, as for MiT, or too little validation to judge by."""
     design, legend = card.network, card.legend
@@ -103,8 +114,7 @@ def try_int8(folder: Path, card: Card, dataset: Dataset) -> Int8Check | None:
         return None
     if dataset.pixels(dataset.validation).sum() < MIN_PIXELS:
         return None
-    sampler = Sampler(dataset, Data(crop_px=CALIBRATION_PX, zoom=(1, 1)), seed=0)
-    tiles = [sampler.crop(number)[0] for number in range(CALIBRATION_CROPS)]
+    tiles = _calibration_tiles(dataset)
     (folder / INT8).write_bytes(quantised(onnx.load(folder / ONNX), tiles).SerializeToString())
 
     shape, tiling = (card.tile_px, card.tile_px), Tiling.checked(card.tile_px)
