@@ -3,12 +3,19 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import accuracy, features, gpu, mapping, studio, surveys, training
+from benchmarks import accuracy, cover, features, gpu, mapping, studio, surveys, training
 from benchmarks.harness import row
 from benchmarks.inputs import Inputs
 
 SPEED = [
-    *(mapping.tuned_peer, mapping.slow_peers, mapping.agreement, mapping.mfsnet, mapping.peak),
+    *(
+        mapping.tuned_peer,
+        mapping.built_in,
+        mapping.slow_peers,
+        mapping.agreement,
+        mapping.mfsnet,
+        mapping.peak,
+    ),
     *(mapping.forms, mapping.small_image, mapping.photos, mapping.video),
     *(surveys.zones, surveys.greenness, surveys.gigapixel),
     *(training.steps, training.first_step, training.from_disk, features.features),
@@ -20,19 +27,26 @@ ON_DUBAI = [
     studio.studio_dabs,
     studio.studio_teaching,
 ]
+ON_IMAGERY = [cover.cover_crowns, cover.cover_dates, cover.cover_scales, cover.cover_sites]
 ON_A_GPU = [gpu.gpu_tiles, gpu.gpu_steps]
-BY_NAME = {benchmark.__name__: benchmark for benchmark in (*SPEED, *ON_DUBAI, *ON_A_GPU)}
+BY_NAME = {
+    benchmark.__name__: benchmark for benchmark in (*SPEED, *ON_DUBAI, *ON_IMAGERY, *ON_A_GPU)
+}
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", help=f"Default: all but the GPU's. {', '.join(BY_NAME)}")
 parser.add_argument("--work", type=Path, default=Path("build/benchmarks"), help="Takes about 8 GB.")
 parser.add_argument("--dubai", type=Path, help="The Dubai set, with its legend.toml.")
+parser.add_argument("--imagery", type=Path, help="The folder that cover_model/sites.toml lays out.")
 options = parser.parse_args()
-possible = [benchmark.__name__ for benchmark in ON_DUBAI * bool(options.dubai) + SPEED]
+with_data = [*(ON_DUBAI if options.dubai else ()), *SPEED, *(ON_IMAGERY if options.imagery else ())]
+possible = [benchmark.__name__ for benchmark in with_data]
 if unknown := set(options.names) - set(possible) - {one.__name__ for one in ON_A_GPU}:
-    parser.error(f"{', '.join(unknown)}: unknown, or needs --dubai")
+    parser.error(f"{', '.join(unknown)}: unknown, or needs --dubai or --imagery")
 
-inputs = Inputs(options.work.absolute(), options.dubai and options.dubai.absolute())
+inputs = Inputs(
+    options.work.absolute(), options.dubai and options.dubai.absolute(), options.imagery
+)
 row("Work", "greenup", "Against", "Its figure", "Result")
 row(*["---"] * 5)
 for name in options.names or possible:

@@ -67,8 +67,8 @@ def in_process(call):
     return time.perf_counter() - started
 
 
-def row(work, ours, other="", theirs="", verdict=""):
-    print(f"| {work} | {ours} | {other} | {theirs} | {verdict} |", flush=True)
+def row(work, ours, other="", theirs="", verdict="", *more):
+    print("|", " | ".join(map(str, (work, ours, other, theirs, verdict, *more))), "|", flush=True)
 
 
 def race(work, ours, other, theirs):

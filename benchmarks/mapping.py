@@ -65,6 +65,17 @@ def tuned_peer(inputs):
                 break
 
 
+def built_in(inputs):
+    """Each with its own default tiles. The best of three runs, since the first two are close."""
+    ortho, theirs, out = inputs.ortho(SIDE, SIDE), segformer(inputs), inputs.work / "peer.tif"
+    quick = predict(inputs, inputs.model("quick"), ortho, "--device", "cpu", repeats=3)
+    other = peer("window_loop", "openvino", theirs, ortho, out, repeats=3)
+    ours = predict(inputs, "cover", ortho, "--device", "cpu", repeats=3)
+    work = f"`predict`, `cover`, {precision_of(inputs.work / 'out' / ortho.name)}, 67 Mpx"
+    race(work, ours, "`quick`", quick)
+    race(work, ours, "the tuned peer", other)
+
+
 def slow_peers(inputs):
     ortho, theirs, out = inputs.ortho(SIDE, SIDE), segformer(inputs), inputs.work / "peer.tif"
     ours = predict(inputs, inputs.model("msfe"), ortho, *TILES)

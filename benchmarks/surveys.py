@@ -35,7 +35,7 @@ def surveyed(inputs, height, width, *options):
 
 
 def greenness(inputs):
-    ours = surveyed(inputs, 16_000, 16_000)
+    ours = surveyed(inputs, 16_000, 16_000, "--model", "greenness")
     decoding = timed("-c", DECODE, inputs.ortho(16_000, 16_000))
     row(
         "`survey`, `greenness`, 256 Mpx",
@@ -47,7 +47,11 @@ def greenness(inputs):
 
 
 def gigapixel(inputs):
-    for name, model in (("greenness", "greenness"), ("quick", inputs.model("quick"))):
+    for name, model in (
+        ("greenness", "greenness"),
+        ("cover", "cover"),
+        ("quick", inputs.model("quick")),
+    ):
         small = surveyed(inputs, 8192, 8192, "--model", model).seconds / 8192**2 * 1e9
         ours = surveyed(inputs, 10_240, 100_000, "--model", model)
         size = (inputs.work / "out/report.html").stat().st_size / 1e6

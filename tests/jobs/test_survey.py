@@ -39,12 +39,8 @@ def test_next_years_flight_is_one_command_even_after_the_folder_moves(cli, tmp_p
     flights = [flight(home, 2025), flight(home, 2024)]
     zones = write_geojson(home / "zones.geojson", {"Dump": pixel_box(0, 60, 0, 100)})
     criteria = write_criteria(home / "criteria.toml", {"classes": ["vegetation"], "at_least": 0.95})
-    assert (
-        cli("survey", *flights, "--out", home / "survey", "--zones", zones, "--criteria", criteria)[
-            0
-        ]
-        == 0
-    )
+    terms = "--zones", zones, "--criteria", criteria, "--model", "greenness"
+    assert cli("survey", *flights, "--out", home / "survey", *terms)[0] == 0
     first_report = (home / "survey/report.html").read_bytes()
 
     home = shutil.copytree(home, tmp_path / "moved", copy_function=shutil.copyfile)
@@ -88,7 +84,11 @@ def test_another_model_restates_earlier_dates_only_on_request(refused, model, tm
 
 
 def test_image_that_was_exported_again_is_mapped_again(tmp_path):
-    first = greenup.survey(flight(tmp_path, 2024), tmp_path / "out").areas[0].hectares
+    first = (
+        greenup.survey(flight(tmp_path, 2024), tmp_path / "out", model="greenness")
+        .areas[0]
+        .hectares
+    )
     flight(tmp_path, 2029).replace(tmp_path / "2024/result.tif")
     assert greenup.survey(tmp_path / "out").areas[0].hectares > 1.5 * first
 
@@ -160,4 +160,4 @@ def test_nine_beach_dates_run_in_order_and_the_sea_is_not_vegetation(tmp_path):
         with rasterio.open(path) as raster:
             classes = raster.read(1)
         sea = classes[len(classes) // 3 :, classes.shape[1] * 3 // 5 :]
-        assert np.sum(sea == 0) < 0.02 * np.sum(classes != 255)
+        assert np.sum(sea <= 1) < 0.02 * np.sum(classes != 255)

@@ -132,7 +132,7 @@ def test_cancelled_training_leaves_no_model(studio):
     call(studio.url, "DELETE", "work")
 
     assert settled(studio.url)["work"]["outcome"] == "cancelled"
-    assert (files_in(studio.folder), read_site(studio.folder).model) == (before, "greenness")
+    assert (files_in(studio.folder), read_site(studio.folder).model) == (before, "cover")
 
 
 def test_drawing_on_a_users_plan_leaves_their_file_alone(flights, tmp_path):
@@ -177,9 +177,7 @@ def test_points_count_only_when_complete_and_then_stand(studio, model):
 
     # Another model restates the maps only on request, and the old points are not of the new maps.
     site = studio.folder / "site.toml"
-    site.write_text(
-        site.read_text().replace('model = "greenness"', f'model = "{model.as_posix()}"')
-    )
+    site.write_text(site.read_text().replace('model = "cover"', f'model = "{model.as_posix()}"'))
     assert "another model" in work("survey", {})["error"]
     assert work("survey", {"restate": True})["outcome"] == "finished"
     assert call(url, "GET", "flights/1/check")["points"] == []

@@ -11,7 +11,7 @@ from greenup.cli.console import TERMINAL
 
 
 def predict(
-    model: Annotated[str, Argument(help="A model folder, or 'greenness'.")],
+    model: Annotated[str, Argument(help="A model folder, 'cover' or 'greenness'.")],
     inputs: Annotated[list[Path], Argument(help="Orthomosaics, photos, videos or folders.")],
     out: Annotated[Path, Option(metavar="PATH", help="A folder, or a file for a single input.")],
     tile: shared.Tile = None,

@@ -11,6 +11,7 @@ from greenup.cli.console import TERMINAL, format_table
 
 if TYPE_CHECKING:
     from greenup.jobs.measure import Measured
+    from greenup.measuring.verdicts import Verdict
 
 MOST_ROWS = 40
 
@@ -21,7 +22,9 @@ def survey(
         Argument(help="Orthomosaics or photos; or a survey's folder, then any new flights."),
     ],
     out: Annotated[Path | None, Option(metavar="DIR", help="The folder for a new survey.")] = None,
-    model: Annotated[str | None, Option(help="A model folder. Default: greenness.")] = None,
+    model: Annotated[
+        str | None, Option(help="A model folder, or greenness. Default: cover.")
+    ] = None,
     date: shared.Dates = None,
     zones: shared.Zones = None,
     zones_crs: shared.ZonesCrs = None,
@@ -105,6 +108,13 @@ def measure(
 
 
 def _print_summary(measured: "Measured") -> None:
+    from greenup.report.page import quantity
+
+    def span(verdict: "Verdict") -> str:
+        rule, found = verdict.criterion, verdict.interval
+        low, high = (quantity(end, rule.measure, rule.threshold) for end in (found.low, found.high))
+        return "" if low == high else f"{low} to {high}"
+
     legend, in_hectares = measured.findings.legend, measured.findings.has_hectares
     if len(legend) <= 10:
         rows: dict[str, list[str]] = {}
@@ -125,13 +135,15 @@ def _print_summary(measured: "Measured") -> None:
             one.zone,
             one.criterion.name,
             one.verdict + " (unchecked)" * (one.basis == "map"),
-            f"{one.value:.3f}",
+            quantity(one.value, one.criterion.measure, one.criterion.threshold),
+            span(one),
         )
         for one in measured.verdicts
         if one.date == last
     ]
     if 0 < len(verdicts) <= MOST_ROWS:
-        print(f"\n{format_table((f'Zone, {last}', 'Criterion', 'Verdict', 'Value'), verdicts, 3)}")
+        header = f"Zone, {last}", "Criterion", "Verdict", "Value", "Range"
+        print(f"\n{format_table(header, verdicts, 3)}")
     print(f"\nOpen the report: {measured.report}")
 
 

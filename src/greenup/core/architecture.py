@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-BUILT_IN_NETWORKS = ("msfe", "segformer", "mfsnet", "deeplabv3plus")
+PUBLISHED_NETWORKS = ("msfe", "segformer", "mfsnet", "deeplabv3plus")
+FINE_MSFE = "fine-msfe"  # the network of the built-in model, which has its own encoder
+BUILT_IN_NETWORKS = (*PUBLISHED_NETWORKS, FINE_MSFE)
 
 Attention = Literal["none", "psm", "se", "cbam", "eca", "sa"]
 
@@ -41,3 +43,7 @@ class Architecture:
     @property
     def is_custom(self) -> bool:
         return self.name not in BUILT_IN_NETWORKS
+
+    @property
+    def is_published(self) -> bool:
+        return self.name in PUBLISHED_NETWORKS

@@ -11,6 +11,7 @@ from pydantic import BaseModel, PositiveFloat, PositiveInt
 from greenup.core.architecture import Architecture
 from greenup.core.errors import InputError, cause
 from greenup.core.legend import Legend
+from greenup.core.margins import ErrorMargins
 from greenup.core.outputs import checksum
 from greenup.core.text import require_format, validate
 
@@ -20,6 +21,8 @@ ONNX = "model.onnx"
 INT8 = "model.int8.onnx"
 SPLIT = "split.json"
 FORMAT_VERSION = 1
+COVER = "cover"  # the name of the built-in model
+COVER_FOLDER = Path(__file__).parents[1] / "builtin" / COVER
 
 
 class Origin(BaseModel, frozen=True):
@@ -55,6 +58,13 @@ class Int8Check(BaseModel, frozen=True):
     used: bool
 
 
+class Doubt(BaseModel, frozen=True):
+    """Between these chances of being plants, the built-in model calls a pixel unsure."""
+
+    least: float
+    most: float
+
+
 class Card(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
     legend: Legend
@@ -69,6 +79,10 @@ class Card(BaseModel, frozen=True):
     int8: Int8Check | None = None
     scores: dict[str, Any] | None = None  # on the validation images, as `evaluate --json` prints
     training: dict[str, Any] | None = None
+    # Only the built-in model has these.
+    doubt: Doubt | None = None
+    margins: ErrorMargins | None = None
+    credits: tuple[str, ...] = ()  # for the imagery that it was made from
 
 
 class Used(BaseModel, frozen=True):
@@ -96,10 +110,11 @@ class Model:
 
     @classmethod
     def open(cls, folder: Path | str) -> Self:
-        folder = Path(folder)
+        folder = COVER_FOLDER if names_built_in(folder, COVER) else Path(folder)
         if not folder.is_dir():
             raise InputError(
-                f"{folder} is not a model folder. Give the folder that `greenup train` wrote."
+                f"{folder} is not a model folder. Give the folder that `greenup train` wrote, "
+                f"or the built-in model `{COVER}`."
             )
         return cls(folder, validate(Card, _read_versioned(folder, CARD), folder / CARD))
 
@@ -112,6 +127,11 @@ class Model:
 
     def split(self) -> Split:
         return validate(Split, _read_versioned(self.folder, SPLIT), self.folder / SPLIT)
+
+
+def names_built_in(given: Path | str, name: str, beside: Path = Path()) -> bool:
+    """A model of the user's own, in a folder of that name, comes first."""
+    return str(given).lower() == name and not (beside / given / CARD).exists()
 
 
 def _require(folder: Path, name: str) -> Path:

@@ -3,7 +3,7 @@
 import colorsys
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -23,11 +23,26 @@ DISTINCT_COLOURS = (
 
 
 @dataclass(frozen=True)
+class Roles:
+    """What a legend's classes mean to a survey."""
+
+    cover: tuple[str, ...] = ()  # recovered ground, in trends and change
+    bare: tuple[str, ...] = ()
+    water: tuple[str, ...] = ()
+    unknown: tuple[str, ...] = ()  # ground that could be anything
+
+    def stated(self) -> dict[str, list[str]]:
+        return {role: list(names) for role, names in asdict(self).items() if names}
+
+
+@dataclass(frozen=True)
 class Legend:
     """Class ids count from 0 in the order of `classes`, which maps each name to '#RRGGBB'."""
 
     classes: dict[str, str]
     ignore: tuple[str, ...] = ()
+    # Roles change no pixel, so they are no part of what identifies a map or a training run.
+    roles: Roles = field(default=Roles(), repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.classes) <= MAX_CLASSES:
@@ -38,6 +53,12 @@ class Legend:
         for kind, values in (("colour", colours), ("name", list(map(name_key, self.classes)))):
             if twice := [value for value in values if values.count(value) > 1]:
                 raise ValueError(f"the {kind} {twice[0]} is used twice")
+        with_roles = [name for names in self.roles.stated().values() for name in names]
+        for name in with_roles:
+            if name not in self.classes:
+                raise ValueError(f"'{name}' is given a role, but is not one of the classes")
+            if with_roles.count(name) > 1:
+                raise ValueError(f"'{name}' is given two roles")
 
     def __hash__(self) -> int:
         return hash((tuple(self.classes.items()), self.ignore))
@@ -63,7 +84,7 @@ class Legend:
         import tomlkit  # slow to load, and mapping has no use for it
 
         ignore = {"ignore": list(self.ignore)} if self.ignore else {}
-        return tomlkit.dumps({**ignore, "classes": self.classes})
+        return tomlkit.dumps({**ignore, **self.roles.stated(), "classes": self.classes})
 
 
 MINE = Legend(
@@ -110,22 +131,35 @@ def read_legend(source: Path | str | Legend) -> Legend:
             f"{path} has no [classes] table. "
             'Add that line, and under it one line per class, like vegetation = "#2E7D32".'
         )
+    roles = {role: tables.pop(role) for role in asdict(Roles()) if role in tables}
     if tables:
         raise InputError(
             f"{path} has an unknown key '{next(iter(tables))}'. "
-            "A legend holds only `ignore` and [classes]."
+            "A legend holds only `ignore`, `cover`, `bare`, `water`, `unknown` and [classes]."
         )
     ignore = ignore if isinstance(ignore, list) else [ignore]
     for name in [name for name in classes if name_key(name) == "ignore"]:
         typed_below = classes.pop(name)  # TOML files a line after [classes] under that table
         ignore += typed_below if isinstance(typed_below, list) else [typed_below]
+    for name, value in list(classes.items()):  # likewise for a role
+        is_names = isinstance(value, list) and all(isinstance(item, str) for item in value)
+        if is_names and name_key(name) in asdict(Roles()):
+            roles[name_key(name)] = classes.pop(name)
     try:
         return Legend(
             {name.strip(): _typed_colour(colour) for name, colour in classes.items()},
             tuple(dict.fromkeys(map(_typed_colour, ignore))),
+            Roles(**{role: _typed_names(names, classes) for role, names in roles.items()}),
         )
     except ValueError as error:
         raise InputError(f"{path} is not a usable legend: {error}. Correct it.") from None
+
+
+def _typed_names(value: object, classes: Iterable[str]) -> tuple[str, ...]:
+    """One name or a list, spelt as the classes are."""
+    spelt = {name_key(name): name.strip() for name in classes}
+    names = map(str, value if isinstance(value, list) else [value])
+    return tuple(dict.fromkeys(spelt.get(name_key(name), name) for name in names))
 
 
 def _typed_colour(value: object) -> str:

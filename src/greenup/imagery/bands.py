@@ -30,6 +30,10 @@ class Bands:
     alpha: int | None
     full_scale: float
 
+    @property
+    def is_reflectance(self) -> bool:
+        return self.nir is not None and self.full_scale != 255
+
 
 def choose_bands(raster: DatasetReader, path: Path, given: Sequence[int] = ()) -> Bands:
     """Go by the user's choice, then the bands' descriptions, then their colour tags."""

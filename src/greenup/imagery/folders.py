@@ -123,6 +123,7 @@ class _Joined(Scene):
     def __init__(self, path: Path, grid: Grid, placed: list[tuple[Window, Source]]) -> None:
         self.path, self.grid, self._placed = path, grid, placed
         self.block_rows, self.notes = 512, [f"its {len(placed)} blocks are joined into one"]
+        self.is_reflectance = placed[0][1].band_roles.is_reflectance
 
     def read(self, window: Window) -> Pixels:
         nir = np.zeros(window.shape, np.uint8) if self._placed[0][1].band_roles.nir else None

@@ -36,6 +36,7 @@ class Mosaic(Scene):
         )
         lossy = "JPEG" in raster.driver + raster.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", "")
         self._tolerance = JPEG_TOLERANCE if lossy else int(bands.full_scale != 255)
+        self.is_reflectance = bands.is_reflectance
         self.notes = [collar.describe(self.grid)] if collar else []
         if len(set(bands.rgb)) < 3:
             self.notes.append("one band stands in for a colour that it lacks")

@@ -45,6 +45,7 @@ class Previewing(Scene):
     def __init__(self, scene: Scene) -> None:
         self.scene, self.path, self.grid = scene, scene.path, scene.grid
         self.block_rows, self.notes = scene.block_rows, scene.notes
+        self.is_reflectance = scene.is_reflectance
         self._lattice = Lattice(scene.grid, 3 * PREVIEW_PX // 2)  # finer, to average noise away
         self._rgb = np.zeros((*self._lattice.grid.shape, 3), np.uint8)
         self._valid = np.zeros(self._lattice.grid.shape, bool)

@@ -64,6 +64,11 @@ class Scene(ABC):
     block_rows: int = 256  # reads that start and end on its multiples decode nothing twice
     notes: Sequence[str] = ()  # what was inferred about the file, for users to check
     photo_pixel_m: float | None = None  # a drone photo's ground resolution, as far as it is known
+    is_reflectance = False  # linear values from a multispectral camera, and not a picture
+
+    @property
+    def has_nir(self) -> bool:
+        return self.read(Window(0, 1, 0, 1)).nir is not None
 
     @abstractmethod
     def read(self, window: Window) -> Pixels: ...

@@ -20,7 +20,6 @@ from greenup.imagery.finding import Paths, report_skipped
 from greenup.imagery.gdal import gdal_settings
 from greenup.imagery.grid import Grid
 from greenup.labels.labelset import LabelSet, find_labelled, nothing_labelled, require_not_binary
-from greenup.mapping.mapper import map_grid
 from greenup.mapping.models import MapSettings, open_mapper
 from greenup.training.others_masks import OthersMasks
 from greenup.training.pieces import Piece, for_scoring
@@ -85,20 +84,18 @@ def evaluate(
     samples, split = labelled.for_scoring(), Split()
     if is_model:
         mapper = open_mapper(MapSettings(model, tile, overlap, None, device, exact or whole, whole))
-        classes, resolution_m = mapper.legend, mapper.resolution_m
-        if folder.is_dir():
+        classes, grid_of = mapper.legend, mapper.grid
+        if (folder / CARD).exists():
             opened = Model.open(folder)
             split, crop = opened.split(), opened.card.score_crop_px if crop is None else crop
         score = _scorer(labelled, legend, classes, lambda p, own: map_piece(p, own, mapper, crop))
     else:
-        classes, resolution_m = labelled.legend(legend), None
+        classes, grid_of = labelled.legend(legend), lambda grid, path: grid
         masks = OthersMasks(folder, samples)
         score = _scorer(labelled, classes, classes, lambda p, own: masks.beside(p, own, crop))
     pieces = []
     for sample in samples:
-        pieces += for_scoring(
-            sample, map_grid(sample.source.grid, resolution_m, sample.source.path)
-        )
+        pieces += for_scoring(sample, grid_of(sample.source.grid, sample.source.path))
     with gdal_settings():
         evaluation = _tally(pieces, score, classes, split, crop or None, progress)
         if figures:

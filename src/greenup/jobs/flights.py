@@ -132,11 +132,12 @@ def still_to_map(
 
     facts = ModelFacts.of(model)
     if restate and facts.checksum != site.model_checksum:
-        site.resolution_m = facts.resolution_m or site.resolution_m
+        site.resolution_m = site.resolution_m and facts.resolution_for(site.resolution_m)
         if site.model_checksum:  # even if a run that was killed has remade every map
             site.restated = date.today().isoformat()
     coarsest_m = max(plan.grid.resolution_m() or 0 for plan in plans)
-    site.resolution_m = site.resolution_m or facts.resolution_m or coarsest_m or None
+    usual_m = facts.resolution_for(coarsest_m) if coarsest_m else facts.resolution_m
+    site.resolution_m = site.resolution_m or usual_m
     site.model_checksum = facts.checksum
 
     todo = []

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
+from greenup.core.card import COVER, names_built_in
 from greenup.core.errors import InputError
 from greenup.core.legend import Legend
 from greenup.core.outputs import check_outputs, exclusive, relative, staged
@@ -15,7 +16,7 @@ from greenup.imagery.finding import Paths, existing, find_imagery, split_layer
 from greenup.jobs.flights import Plan, plan_flights, still_to_map
 from greenup.jobs.measure import RESULTS, Measured, measure_series
 from greenup.jobs.predict import make_maps, with_height
-from greenup.mapping.models import MapSettings, is_greenness, open_mapper
+from greenup.mapping.models import GREENNESS, MapSettings, is_greenness, open_mapper
 from greenup.measuring.checking import map_for
 from greenup.measuring.checkpoints import CheckPoints
 from greenup.measuring.classmap import ClassMap, require_one_legend
@@ -55,8 +56,9 @@ def survey(
     is_update = folder is not None
     folder = folder or _new_folder(images[0], out, overwrite)
     with exclusive(folder):
-        files = {"zones": zones, "exempt": exempt, "criteria": criteria, "model": model}
+        files = {"zones": zones, "exempt": exempt, "criteria": criteria}
         values = {"name": name, "permit": permit, "language": language}
+        values["model"] = _stored_model(model, folder) if model else None
         values |= {key: _stored(file, folder) for key, file in files.items() if file}
         site = read_site(folder) if is_update else Site()
         site = _changed(site, {**values, "zones_crs": zones_crs, "resolution_m": resolution})
@@ -87,6 +89,11 @@ def survey(
             if (index := map_for(points, series, measured.findings.signatures)) is not None:
                 site.flight[index].checked.append(_stored(path, folder))
         write_site(folder, site)
+    if is_greenness(site.model_at(folder)):
+        progress.say(
+            f"To map every date with the model that sees those plants: "
+            f'greenup survey "{folder}" --model {COVER} --restate'
+        )
     return measured
 
 
@@ -130,10 +137,15 @@ def _read_terms(
     return terms, dict(zip(new, terms.points[len(listed) :], strict=True))
 
 
+def _stored_model(given: Path | str, folder: Path) -> str:
+    for name in (COVER, GREENNESS):
+        if names_built_in(given, name):
+            return name
+    return _stored(given, folder)
+
+
 def _stored(given: Path | str, folder: Path) -> str:
     """A path as the site file keeps it."""
-    if is_greenness(given):
-        return "greenness"
     path, layer = split_layer(given)
     if not path.exists():
         raise InputError(f"{given} does not exist. Check the path.")

@@ -155,13 +155,15 @@ def train_on(
     from greenup.training.loop import Trainer
     from greenup.training.optimiser import mixed_precision
     from greenup.training.processes import accelerated, polite_interrupt
+    from greenup.training.task import LabelledTask
 
     segmenter, card = _untrained(dataset, recipe, seed, progress)
     identity, checkpoint = run_identity(dataset, recipe, seed), out / CHECKPOINT
     precision = mixed_precision(segmenter, recipe.optimiser.precision, device)
     repeatable = not recipe.schedule.minutes
     with polite_interrupt() as stop, accelerated(device, precision, repeatable) as accelerator:
-        trainer = Trainer(segmenter, card, dataset, recipe, seed, accelerator, checkpoint, progress)
+        task = LabelledTask(dataset, card, recipe, seed)
+        trainer = Trainer(segmenter, card, task, recipe, seed, accelerator, checkpoint, progress)
         run = trainer.resume(identity) if resume else Run(identity)
         finished = trainer.fit(run, stop)
         assert run.best_scores is not None

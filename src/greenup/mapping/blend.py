@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from greenup.core.threads import prefetch
 from greenup.imagery.grid import Window
-from greenup.imagery.scene import Pixels, Rolling, Scene, Valid
-from greenup.mapping.tiling import Axis, Tiling
-from greenup.runtime.base import Logits, Runtime, Tile
+from greenup.imagery.scene import Rolling, Scene, Valid
+from greenup.mapping.tiling import Axis, Tiling, as_tile
+from greenup.runtime.base import Logits, Runtime
 
 TILES_AT_ONCE = 32  # a GPU's batch. A whole row of a wide raster would take too much memory
 
@@ -93,12 +93,8 @@ class Blender:
         window = self._under(row, cols)
         pixels = scene.read(window)
         parts = {col: pixels[self._under(row, [col]).within(window)] for col in cols}
-        tiles = {col: self._pad(part) for col, part in parts.items() if part.valid.any()}
+        tiles = {
+            col: as_tile(part, self.tile_px) for col, part in parts.items() if part.valid.any()
+        }
         logits = self.runtime.submit(list(tiles.values()))
         return _Started(window, pixels.valid, list(tiles), logits)
-
-    def _pad(self, pixels: Pixels) -> Tile:
-        """Mirror a scene that is smaller than a tile, so that the pooled context stays its own."""
-        missing = [(0, self.tile_px - side) for side in pixels.valid.shape]
-        rgb = pixels.filled()
-        return np.pad(rgb, [*missing, (0, 0)], mode="symmetric") if np.any(missing) else rgb

@@ -25,8 +25,7 @@ class GreennessMapper(Mapper):
     method = "colour and texture rules"
 
     def notes(self, scene: Scene) -> list[str]:
-        has_nir = scene.read(Window(0, 1, 0, 1)).nir is not None
-        return [*scene.notes, *[NDVI_NOTE] * has_nir]
+        return [*scene.notes, NDVI_NOTE] if scene.has_nir else list(scene.notes)
 
     def strips(self, scene: Scene, window: Window) -> Strips:
         view = Rolling(resampled(scene, self.grid(scene.grid, scene.path)))

@@ -13,7 +13,7 @@ from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import MemoryFile
 
 from greenup.core.errors import InputError, cause
-from greenup.core.legend import NODATA, Legend, rgb
+from greenup.core.legend import NODATA, Legend, Roles, rgb
 from greenup.core.metrics import Classes
 from greenup.core.text import FORMAT_KEY
 from greenup.core.threads import ignoring
@@ -26,6 +26,7 @@ LEGEND_TAG, DATE_TAG = "GREENUP_LEGEND", "GREENUP_DATE"
 MODEL_TAG, METHOD_TAG, JOB_TAG = "GREENUP_MODEL", "GREENUP_METHOD", "GREENUP_JOB"
 NOTES_TAG, SOURCE_TAG, SOURCE_SUM_TAG = "GREENUP_NOTES", "GREENUP_SOURCE", "GREENUP_SOURCE_SHA256"
 SOURCE_STAMP_TAG, PHOTO_TAG = "GREENUP_SOURCE_STAMP", "GREENUP_PHOTO"
+ROLES_TAG, MARGINS_TAG = "GREENUP_ROLES", "GREENUP_ERROR_MARGINS"
 BLOCK_PX = 512
 
 Tags = Mapping[str, str]
@@ -45,7 +46,16 @@ def read_tags(path: Path) -> dict[str, str]:
 
 
 def _all_tags(tags: Tags, legend: Legend) -> Tags:
-    return {**tags, FORMAT_KEY: str(FORMAT_VERSION), LEGEND_TAG: json.dumps(legend.classes)}
+    tags = {**tags, FORMAT_KEY: str(FORMAT_VERSION), LEGEND_TAG: json.dumps(legend.classes)}
+    if roles := legend.roles.stated():
+        tags[ROLES_TAG] = json.dumps(roles)
+    return tags
+
+
+def legend_in(tags: Tags) -> Legend:
+    roles = dict(json.loads(tags.get(ROLES_TAG, "{}")))
+    classes = dict(json.loads(tags[LEGEND_TAG]))
+    return Legend(classes, roles=Roles(**{role: tuple(names) for role, names in roles.items()}))
 
 
 def palette_image(classes: Classes, palette: NDArray[np.uint8]) -> Image.Image:

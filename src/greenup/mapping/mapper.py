@@ -10,6 +10,7 @@ import numpy as np
 from greenup.core.card import Card, Resize
 from greenup.core.errors import InputError
 from greenup.core.legend import NODATA, Legend
+from greenup.core.margins import ErrorMargins
 from greenup.core.metrics import Classes
 from greenup.core.threads import prefetch
 from greenup.imagery.grid import Grid, Window
@@ -57,7 +58,7 @@ class Scale:
 
 def whole_shape(card: Card, grid: Grid) -> tuple[int, int]:
     """The papers' networks take any size. Most others must be able to halve it five times."""
-    multiple = 32 if card.network.is_custom else 1
+    multiple = 1 if card.network.is_published else 32
     height, width = (round_up(max(side, MIN_WHOLE_PX), multiple) for side in grid.shape)
     return height, width
 
@@ -73,6 +74,7 @@ class Mapper(ABC):
     model: str  # its name and checksum
     method: str  # the tiles and the precision
     resolution_m: float | None  # for georeferenced imagery; None maps pixel for pixel
+    margins: ErrorMargins | None = None
 
     def grid(self, grid: Grid, path: Path) -> Grid:
         return map_grid(grid, self.resolution_m, path)

@@ -4,16 +4,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from greenup.core.card import CARD, Model
+from greenup.core.card import Model, names_built_in
 from greenup.core.errors import InputError
 from greenup.core.legend import Legend
 from greenup.imagery.grid import Grid, require_resolution
+from greenup.mapping import cover
 from greenup.mapping.greenness import GreennessMapper
 from greenup.mapping.mapper import Mapper, NetworkMapper, Scale, whole_shape
 from greenup.mapping.tiling import Tiling
 from greenup.runtime.devices import open_runtime
 
 ONE_PASS_PIXELS = 1920 * 1088
+GREENNESS = "greenness"
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class ModelFacts:
     label: str  # its name and checksum, as its maps record them
     legend: Legend
     resolution_m: float | None
+    finest_m: float = 0  # it maps finer imagery at this resolution
 
     @classmethod
     def of(cls, model: Path | str | Model) -> Self:
@@ -47,7 +50,11 @@ class ModelFacts:
                 return cls(GreennessMapper.model, GreennessMapper.legend, None)
             model = Model.open(model)
         label = f"{model.folder.resolve().name} sha256:{model.checksum}"
-        return cls(label, model.card.legend, model.card.resolution_m)
+        card = model.card
+        return cls(label, card.legend, card.resolution_m, cover.FINEST_M if card.doubt else 0)
+
+    def resolution_for(self, imagery_m: float) -> float:
+        return self.resolution_m or max(imagery_m, self.finest_m)
 
     @property
     def checksum(self) -> str:
@@ -60,7 +67,7 @@ def checksum_in(label: str) -> str:
 
 
 def is_greenness(model: Path | str) -> bool:
-    return str(model).lower() == "greenness" and not (Path(model) / CARD).exists()
+    return names_built_in(model, GREENNESS)
 
 
 def open_mapper(settings: MapSettings, frame: Grid | None = None) -> Mapper:
@@ -68,8 +75,17 @@ def open_mapper(settings: MapSettings, frame: Grid | None = None) -> Mapper:
     if is_greenness(settings.model):
         return GreennessMapper(settings.resolution_m)
     model = Model.open(settings.model)
-    card = model.card
+    card, label = model.card, ModelFacts.of(model).label
     tile_px = card.tile_px if settings.tile_px is None else settings.tile_px
+    if card.doubt:
+        overlap_px = settings.overlap_px
+        if overlap_px is None:
+            overlap_px = min(cover.TILING.overlap_px, tile_px // 2)
+        tiles = Tiling.checked(tile_px, overlap_px)
+        runtime = open_runtime(model, (tiles.tile_px,) * 2, settings.device, settings.exact)
+        return cover.CoverMapper(
+            runtime, card.doubt, tiles, settings.resolution_m, label, card.margins
+        )
     tiling = None if settings.whole else Tiling.checked(tile_px, settings.overlap_px)
     if not card.any_size and (tiling is None or tiling.tile_px != card.tile_px):
         raise InputError(
@@ -83,4 +99,4 @@ def open_mapper(settings: MapSettings, frame: Grid | None = None) -> Mapper:
             tiling, shape = None, seen
     runtime = open_runtime(model, shape, settings.device, settings.exact)
     resolution_m = settings.resolution_m or card.resolution_m
-    return NetworkMapper(card, runtime, tiling, resolution_m, ModelFacts.of(model).label)
+    return NetworkMapper(card, runtime, tiling, resolution_m, label)

@@ -17,6 +17,7 @@ from greenup.imagery.sources import Source
 from greenup.mapping.mapfile import (
     FORMAT_VERSION,
     JOB_TAG,
+    MARGINS_TAG,
     METHOD_TAG,
     MODEL_TAG,
     NOTES_TAG,
@@ -58,6 +59,7 @@ class MapJob:
         return {
             **self.tags,
             **({SOURCE_SUM_TAG: self.source.checksum} if self.preview else {}),
+            **({MARGINS_TAG: mapper.margins.model_dump_json()} if mapper.margins else {}),
             MODEL_TAG: mapper.model,
             METHOD_TAG: mapper.method,
             NOTES_TAG: "; ".join(notes),

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from greenup.core.errors import InputError
+from greenup.imagery.scene import Pixels, Rgb
 
 TILE_MULTIPLE_PX = 32
 MIN_TILE_PX, MAX_TILE_PX = 64, 4096
@@ -14,6 +15,13 @@ MIN_TILE_PX, MAX_TILE_PX = 64, 4096
 
 def round_up(value: int, multiple: int) -> int:
     return -(-value // multiple) * multiple
+
+
+def as_tile(pixels: Pixels, tile_px: int) -> Rgb:
+    """Mirror what is smaller than a tile, so that the context which the network sees is its own."""
+    missing = [(0, tile_px - side) for side in pixels.valid.shape]
+    rgb = pixels.filled()
+    return np.pad(rgb, [*missing, (0, 0)], mode="symmetric") if np.any(missing) else rgb
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,7 @@
 """A map to measure: greenup's own, or anyone's with a legend."""
 
-import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,6 +16,7 @@ from rasterio.io import DatasetReader
 from greenup.core.dates import flight_dates, in_date_order
 from greenup.core.errors import InputError
 from greenup.core.legend import NODATA, Legend, hex_colour, read_legend
+from greenup.core.margins import ErrorMargins
 from greenup.core.metrics import Classes
 from greenup.core.outputs import distinct_names
 from greenup.core.text import FORMAT_KEY, name_key, require_format
@@ -38,6 +38,7 @@ class ClassMap:
     date: str = ""  # or the map's name, when it has none
     imagery: Source | None = None  # what it was made from, if that is at hand
     hidden_class: str | None = None  # one whose id the file declares to be nodata
+    margins: ErrorMargins | None = None  # without them, the map is taken at its word
 
     @classmethod
     def open(cls, path: Path, legend: Path | str | Legend | None = None) -> Self:
@@ -46,10 +47,11 @@ class ClassMap:
         if FORMAT_KEY in tags:
             require_format(tags[FORMAT_KEY], mapfile.FORMAT_VERSION, path)
             try:
-                own = Legend(dict(json.loads(tags[mapfile.LEGEND_TAG])))
+                own, stated = mapfile.legend_in(tags), tags.get(mapfile.MARGINS_TAG)
+                margins = ErrorMargins.model_validate_json(stated) if stated else None
             except (KeyError, TypeError, ValueError):
                 raise InputError(f"{path} has a damaged legend. Make the map again.") from None
-            return cls(path, grid, own, tags, imagery=_imagery_of(path, tags))
+            return cls(path, grid, own, tags, imagery=_imagery_of(path, tags), margins=margins)
         if legend is None:
             raise InputError(
                 f"{path} is not one of greenup's maps, so its classes are unknown. "
@@ -66,10 +68,21 @@ class ClassMap:
     @property
     def unknown(self) -> list[int]:
         """The classes that stand for ground which the model could not judge."""
-        is_greenness = (
-            self.model.startswith("greenness ") or self.legend.names == greenness.LEGEND.names
-        )
-        return [greenness.SHADOW] if is_greenness else []
+        legend = greenness.LEGEND if self.is_greenness else self.legend
+        return [legend.names.index(name) for name in legend.roles.unknown]
+
+    @property
+    def is_greenness(self) -> bool:
+        return self.model.startswith("greenness ") or self.legend.names == greenness.LEGEND.names
+
+    def overstated(self, ids: Iterable[int]) -> float:
+        """By how much of any ground these classes may be overstated, beyond the unknown."""
+        known = set(ids) - set(self.unknown)
+        names = [name for index, name in enumerate(self.legend.names) if index in known]
+        return self.margins.of(names) if self.margins else 0
+
+    def understated(self, ids: Iterable[int]) -> float:
+        return self.overstated(set(range(len(self.legend))) - set(ids))
 
     @contextmanager
     def reader(self) -> Iterator["Reader"]:

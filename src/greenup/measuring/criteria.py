@@ -133,6 +133,8 @@ def resolve(
 
 def cover_classes(legend: Legend, criteria: Sequence[Criterion]) -> tuple[str, ...]:
     """What counts as recovered ground in trends and in the map of gains and losses."""
+    if legend.roles.cover:
+        return legend.roles.cover
     for criterion in criteria:
         if criterion.at_least is not None or criterion.is_about_patches:
             return criterion.classes

@@ -211,9 +211,10 @@ class _Work:
             tuple(map(self.source.legend.names.index, names)) for names in (cover, exclude)
         )
         unknown = tuple(index for index in self.source.unknown if index not in own + left_out)
+        margins = self.source.overstated(own), self.source.understated(own + left_out)
         if zone == SITE:  # which ends where the data end
-            return CellRule(cell_m, own, (NODATA, *left_out), unknown)
-        return CellRule(cell_m, own, left_out, (NODATA, *unknown))
+            return CellRule(cell_m, own, (NODATA, *left_out), unknown, *margins)
+        return CellRule(cell_m, own, left_out, (NODATA, *unknown), *margins)
 
     def scan(self, progress: Progress) -> Dated:
         rules = [(self._counted(zone), rule) for zone, rule, _ in self.patch_rules]
@@ -234,7 +235,7 @@ class _Work:
         def evidence(zone: str) -> Evidence:
             areas = dated.scanned.areas[self._counted(zone)]
             strata = dated.strata.get(self._counted(zone)) or Strata.unchecked(areas[:-1])
-            return Evidence(strata, areas[-1] * (zone != SITE), source.legend, source.unknown)
+            return Evidence(strata, areas[-1] * (zone != SITE), source)
 
         verdicts = []
         for one in self.criteria:
@@ -245,7 +246,7 @@ class _Work:
                         self._rule(zone, one.cell_m or 0, one.classes, one.exclude),
                         one.sparse_below or 0,
                     )
-                    verdicts.append(judge_patches(source.date, zone, one, thin[key].sparse))
+                    verdicts.append(judge_patches(source, zone, one, thin[key].sparse))
                 else:
                     reference = evidence(one.reference_zone) if one.reference_zone else None
                     verdicts.append(judge(source.date, zone, one, evidence(zone), reference))

@@ -27,6 +27,8 @@ class CellRule:
     cover: tuple[int, ...]
     exclude: tuple[int, ...]
     unknown: tuple[int, ...]
+    overstated: float = 0  # the shares of a cell by which its cover may be wrong
+    understated: float = 0
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ class Cells:
         ) * np.float32(pixel_m2)
 
     def sparse(self, below: float, off_map_m2: float) -> Sparse:
-        """The bounds take unknown ground as all cover, and as all bare."""
+        """The bounds take unknown ground as all cover and as all bare, and add the margins."""
         cover, other, unknown = self.areas
         area = cover + other + unknown
         below *= 1 - 1e-6  # exactly at the limit is not below
@@ -113,9 +115,9 @@ class Cells:
         total, seen = (float(part.sum(dtype=float)) for part in (area, area[cover + other > 0]))
         labels, sizes = _patches(found, area)
         least = most = sizes
-        if unknown.any():
-            least = _patches(cover + unknown < below * area, area)[1]
-            most = _patches(cover < below * area, area)[1]
+        if unknown.any() or self.rule.overstated or self.rule.understated:
+            least = _patches(cover + unknown < (below - self.rule.understated) * area, area)[1]
+            most = _patches(cover < (below + self.rule.overstated) * area, area)[1]
         whole = total + off_map_m2
         share = Interval.bounded(
             sizes.sum() / seen if seen else np.nan,

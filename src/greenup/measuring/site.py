@@ -10,13 +10,14 @@ from typing import Annotated, Any, Literal
 import tomlkit
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PositiveFloat
 
+from greenup.core.card import COVER, COVER_FOLDER, names_built_in
 from greenup.core.dates import flight_dates
 from greenup.core.errors import InputError
 from greenup.core.outputs import relative, staged_file
 from greenup.core.text import name_key, plain_keys, read_toml, read_typed, require_format, validate
 from greenup.imagery.finding import source_at
 from greenup.imagery.sources import Source
-from greenup.mapping.models import is_greenness
+from greenup.mapping.models import GREENNESS
 
 SITE_FILE = "site.toml"
 FORMAT_VERSION = 1
@@ -75,7 +76,7 @@ class Site(BaseModel):
     zones_crs: Text = ""
     exempt: Location = ""
     criteria: Location = ""
-    model: Location = "greenness"
+    model: Location = COVER
     model_checksum: str = ""
     resolution_m: PositiveFloat | None = None
     restated: Text = ""  # the day on which earlier dates were last mapped anew
@@ -93,7 +94,11 @@ class Site(BaseModel):
             flight.height_m = source.height_m or flight.height_m
 
     def model_at(self, folder: Path) -> Path | str:
-        return self.model if is_greenness(self.model) else located(folder, self.model)
+        if names_built_in(self.model, COVER, folder):
+            return COVER_FOLDER
+        if names_built_in(self.model, GREENNESS, folder):
+            return GREENNESS
+        return located(folder, self.model)
 
 
 def located(folder: Path, stored: str) -> Path:
@@ -114,6 +119,8 @@ def survey_among(paths: Sequence[Path], out: Path | str | None) -> tuple[Path | 
 def read_site(folder: Path) -> Site:
     data = plain_keys(read_toml(folder / SITE_FILE))
     require_format(data.get("format_version", FORMAT_VERSION), FORMAT_VERSION, folder / SITE_FILE)
+    if str(data.get("model_checksum")).startswith("version:"):  # it was mapped with greenness
+        data.setdefault("model", GREENNESS)
     return validate(Site, data, folder / SITE_FILE)
 
 

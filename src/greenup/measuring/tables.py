@@ -118,9 +118,12 @@ def write_tables(folder: Path, findings: Findings) -> None:
     )
     write_csv(
         folder / CRITERIA,
-        ("date", "zone", "criterion", "value", "threshold", "verdict", "basis"),
+        ("date", "zone", "criterion", "value", "threshold", "verdict", "basis", "low", "high"),
         [
-            (v.date, v.zone, v.criterion.name, v.value, v.criterion.threshold, v.verdict, v.basis)
+            (
+                *(v.date, v.zone, v.criterion.name, v.value, v.criterion.threshold),
+                *(v.verdict, v.basis, v.interval.low, v.interval.high),
+            )
             for v in findings.verdicts
         ],
     )

@@ -1,11 +1,11 @@
 """Judging a criterion in a zone. No verdict is given that chance or unmapped ground could overturn."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from math import hypot, inf, isnan, nan
 from typing import Literal
 
-from greenup.core.legend import Legend
+from greenup.core.legend import Roles
+from greenup.measuring.classmap import ClassMap
 from greenup.measuring.criteria import Criterion
 from greenup.measuring.estimates import Interval, Strata
 from greenup.measuring.patches import Sparse
@@ -22,51 +22,63 @@ class Evidence:
 
     strata: Strata
     unmapped_m2: float
-    legend: Legend
-    unknown: Sequence[int]  # classes that count as unmapped
+    source: ClassMap
+
+    @property
+    def has_margins(self) -> bool:
+        """Check points measure the map's errors here, and replace those measured elsewhere."""
+        return self.source.margins is not None and self.strata.counts is None
 
     def _ids(self, criterion: Criterion) -> tuple[list[int], list[int], list[int]]:
         """The classes that count for the criterion, against it, and that could do either."""
-        named = {*criterion.classes, *criterion.exclude}
-        rest = [index for index, name in enumerate(self.legend.names) if name not in named]
-        wanted = [self.legend.names.index(name) for name in criterion.classes]
+        names, named = self.source.legend.names, {*criterion.classes, *criterion.exclude}
+        rest = [index for index, name in enumerate(names) if name not in named]
         return (
-            wanted,
-            [i for i in rest if i not in self.unknown],
-            [i for i in rest if i in self.unknown],
+            [names.index(name) for name in criterion.classes],
+            [i for i in rest if i not in self.source.unknown],
+            [i for i in rest if i in self.source.unknown],
+        )
+
+    def _area_m2(self, ids: list[int], unknown: list[int], confidence: float) -> Interval:
+        least, most = (self.strata.area(some, confidence) for some in (ids, ids + unknown))
+        less, more = 0.0, self.unmapped_m2
+        if self.has_margins:
+            mapped_m2 = float(self.strata.areas.sum())
+            less = min(mapped_m2 * self.source.overstated(ids), least.value)
+            more += min(mapped_m2 * self.source.understated(ids), mapped_m2 - most.value)
+        return Interval(
+            least.value, least.value - less, most.value + more, least.low - less, most.high + more
         )
 
     def hectares(self, criterion: Criterion) -> Interval:
         wanted, _, unknown = self._ids(criterion)
-        least, most = (
-            self.strata.area(ids, criterion.confidence) for ids in (wanted, wanted + unknown)
-        )
-        bounds = (
-            least.value,
-            least.value,
-            most.value + self.unmapped_m2,
-            least.low,
-            most.high + self.unmapped_m2,
-        )
-        return Interval(*(area / M2_PER_HECTARE for area in bounds))
+        area = self._area_m2(wanted, unknown, criterion.confidence)
+        return Interval(*(m2 / M2_PER_HECTARE for m2 in astuple(area)))
 
     def share(self, criterion: Criterion) -> Interval:
         wanted, other, unknown = self._ids(criterion)
-        least, most, least_other, most_other = (
-            self.strata.area(ids, criterion.confidence)
-            for ids in (wanted, wanted + unknown, other, other + unknown)
-        )
+        own, rest = (self._area_m2(ids, unknown, criterion.confidence) for ids in (wanted, other))
 
-        def part(own: float, rest: float, if_empty: float) -> float:
-            return own / (own + rest) if own + rest > 0 else if_empty
+        def part(own_m2: float, rest_m2: float, if_empty: float) -> float:
+            return own_m2 / (own_m2 + rest_m2) if own_m2 + rest_m2 > 0 else if_empty
 
         return Interval(
-            value=part(least.value, least_other.value, nan),
-            floor=part(least.value, most_other.value + self.unmapped_m2, 0),
-            ceiling=part(most.value + self.unmapped_m2, least_other.value, 1),
-            low=part(least.low, most_other.high + self.unmapped_m2, 0),
-            high=part(most.high + self.unmapped_m2, least_other.low, 1),
+            value=part(own.value, rest.value, nan),
+            floor=part(own.floor, rest.ceiling, 0),
+            ceiling=part(own.ceiling, rest.floor, 1),
+            low=part(own.low, rest.high, 0),
+            high=part(own.high, rest.low, 1),
         )
+
+    def at_its_word(self) -> "Evidence":
+        """As if the model had no doubt and made no error."""
+        sure = replace(self.source.legend, roles=Roles())
+        areas = self.strata.areas.copy()
+        unsure_m2 = areas[self.source.unknown].sum()
+        areas[self.source.unknown] = 0
+        areas *= 1 + unsure_m2 / max(areas.sum(), ROUNDING)
+        source = replace(self.source, legend=sure, margins=None)
+        return Evidence(Strata.unchecked(areas), self.unmapped_m2, source)
 
     def with_more(self, points: int) -> "Evidence":
         return replace(self, strata=self.strata.with_more(points))
@@ -81,8 +93,9 @@ class Verdict:
     verdict: Outcome
     basis: Literal["map", "checked"]
     points: int = 0
-    # Why it is inconclusive: the unmapped part, too few points, or a value at the very threshold.
-    doubt: Literal["unmapped", "points", "close"] | None = None
+    # Why it is inconclusive: the unmapped part, the model's doubt and error, too few points, or a
+    # value at the very threshold.
+    doubt: Literal["unmapped", "model", "patches", "points", "close"] | None = None
     more_points: int | None = None  # about how many would settle it
 
     @property
@@ -148,6 +161,9 @@ def judge(
     verdict = Verdict(date, zone, criterion, found, result, basis, own.strata.points)
     if result != "inconclusive":
         return verdict
+    if own.has_margins:
+        _, if_right = measure(own.at_its_word(), reference and reference.at_its_word())
+        return replace(verdict, doubt="unmapped" if if_right == "inconclusive" else "model")
     if outcome(criterion, found.value, found.floor, found.ceiling) == "inconclusive":
         return replace(verdict, doubt="unmapped")
     for points in MORE_POINTS:
@@ -157,15 +173,10 @@ def judge(
     return replace(verdict, doubt="close")
 
 
-def judge_patches(date: str, zone: str, criterion: Criterion, sparse: Sparse) -> Verdict:
+def judge_patches(source: ClassMap, zone: str, criterion: Criterion, sparse: Sparse) -> Verdict:
     found = sparse.share if criterion.measure == "sparse_share" else sparse.largest_m2
     result = outcome(criterion, found.value, found.low, found.high)
-    return Verdict(
-        date,
-        zone,
-        criterion,
-        found,
-        result,
-        "map",
-        doubt="unmapped" if result == "inconclusive" else None,
-    )
+    verdict = Verdict(source.date, zone, criterion, found, result, "map")
+    if result != "inconclusive":
+        return verdict
+    return replace(verdict, doubt="patches" if source.margins else "unmapped")

@@ -6,15 +6,16 @@ from pathlib import Path
 
 from torch import nn
 
-from greenup.core.architecture import BUILT_IN_NETWORKS, Architecture
+from greenup.core.architecture import BUILT_IN_NETWORKS, FINE_MSFE, Architecture
 from greenup.core.errors import InputError, choices
 from greenup.networks.attention import ATTENTIONS
 from greenup.networks.efam import FeatureAggregation
 from greenup.networks.ela import EfficientLocalAttention
 from greenup.networks.encoders import build_encoder
+from greenup.networks.fine import FineMsfe
 from greenup.networks.mfsnet import MfsNet
 from greenup.networks.mit import MIT_SIZES
-from greenup.networks.msfe import Msfe
+from greenup.networks.msfe import AttentionBlock, Msfe, TopBlock
 from greenup.networks.segformer import SegFormer
 from greenup.networks.segmenter import Segmenter
 from greenup.networks.sfa_ppm import SelectivePyramidPooling
@@ -23,6 +24,8 @@ from greenup.networks.sfa_ppm import SelectivePyramidPooling
 def build(design: Architecture, classes: int, timm_weights: Path | None = None) -> Segmenter:
     if design.is_custom:
         return Segmenter(_custom(design.name, classes))
+    if design.name == FINE_MSFE:
+        return Segmenter(FineMsfe(classes, design.neck_width, *_pyramid_blocks(design)))
     if design.name in ("msfe", "segformer"):
         return Segmenter(_segformer_family(design, classes, timm_weights))
     return Segmenter(_deeplab_family(design, classes, timm_weights))
@@ -33,14 +36,14 @@ def _segformer_family(design: Architecture, classes: int, timm_weights: Path | N
     width = design.decoder_width or MIT_SIZES.get(design.encoder, MIT_SIZES["mit-b0"]).decoder_width
     if design.name == "segformer":
         return SegFormer(encoder, classes, width, design.fuse_kernel)
-    return Msfe(
-        encoder,
-        classes,
-        design.neck_width,
-        width,
-        design.fuse_kernel,
-        top=SelectivePyramidPooling if design.sfa_ppm else partial(nn.Conv2d, kernel_size=1),
-        attention=EfficientLocalAttention if design.ela else nn.Identity,
+    top, attention = _pyramid_blocks(design)
+    return Msfe(encoder, classes, design.neck_width, width, design.fuse_kernel, top, attention)
+
+
+def _pyramid_blocks(design: Architecture) -> tuple[TopBlock, AttentionBlock]:
+    return (
+        SelectivePyramidPooling if design.sfa_ppm else partial(nn.Conv2d, kernel_size=1),
+        EfficientLocalAttention if design.ela else nn.Identity,
     )
 
 

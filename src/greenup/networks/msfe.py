@@ -9,7 +9,11 @@ from greenup.networks.decoder import Decoder, as_matrix, mix
 from greenup.networks.ela import EfficientLocalAttention
 from greenup.networks.encoders import Encoder
 from greenup.networks.layers import up
+from greenup.networks.plain import PlainEncoder
 from greenup.networks.sfa_ppm import SelectivePyramidPooling
+
+TopBlock = Callable[[int, int], nn.Module]
+AttentionBlock = Callable[[int], nn.Module]
 
 
 class Msfe(nn.Module):
@@ -21,13 +25,13 @@ class Msfe(nn.Module):
 
     def __init__(
         self,
-        encoder: Encoder,
+        encoder: Encoder | PlainEncoder,
         classes: int,
         neck_width: int = 256,
         decoder_width: int = 256,
         fuse_kernel: int = 1,
-        top: Callable[[int, int], nn.Module] = SelectivePyramidPooling,
-        attention: Callable[[int], nn.Module] = EfficientLocalAttention,
+        top: TopBlock = SelectivePyramidPooling,
+        attention: AttentionBlock = EfficientLocalAttention,
     ) -> None:
         super().__init__()
         *finer, deepest = encoder.channels

@@ -11,8 +11,10 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from greenup.core.legend import MINE
 from greenup.core.outputs import checksum
 from greenup.mapping import mapfile
+from greenup.mapping.cover import NIR_NOTE
 from greenup.mapping.greenness import NDVI_NOTE
 from greenup.mapping.models import checksum_in
 from greenup.measuring.change import GAIN_LOSS
@@ -22,6 +24,7 @@ from greenup.measuring.tables import accuracy_rows
 from greenup.measuring.zones import SITE
 from greenup.report import sections
 from greenup.report.colours import readable
+from greenup.runtime import cover, greenness
 
 REPORT = "report.html"
 Caution = tuple[str, dict[str, Any]]
@@ -71,7 +74,10 @@ def cautions(findings: Findings, site: Site) -> list[Caution]:
     found += [("caution_unused_points", {"file": path.name}) for path in findings.unused_points]
     if len({checksum_in(one.model) for one in sources if one.model}) > 1:
         found.append(("caution_models", {}))
-    if len({NDVI_NOTE in one.tags.get(mapfile.NOTES_TAG, "") for one in sources}) > 1:
+    if any(one.is_greenness for one in sources):
+        found.append(("caution_greenness", {}))
+    notes = [one.tags.get(mapfile.NOTES_TAG, "") for one in sources]
+    if len({NDVI_NOTE in note or NIR_NOTE in note for note in notes}) > 1:
         found.append(("caution_ndvi", {}))
     if datum := findings.terms.zones.rough_datum:
         found.append(("caution_datum", {"crs": datum}))
@@ -126,7 +132,7 @@ def write_report(path: Path, findings: Findings, site: Site) -> list[str]:
         accuracy=accuracy_rows(findings),
         tags=mapfile,
         checksum=checksum,
-        is_greenness=bool(findings.dates[0].source.unknown),
+        named_classes={*MINE.names, *cover.LEGEND.names, *greenness.LEGEND.names},
     )
     path.write_text(page, encoding="utf-8")
     return [translator("en")(key, **values) for key, values in warnings]

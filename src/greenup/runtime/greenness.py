@@ -1,12 +1,15 @@
-"""The built-in model, which needs no training: green plants by their colour and texture."""
+"""The model `greenness`, a fixed rule that finds green plants by their colour and texture."""
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from greenup.core.legend import Legend
+from greenup.core.legend import Legend, Roles
 
-LEGEND = Legend({"vegetation": "#007A5A", "other": "#E6C98A", "shadow": "#332288"})
+LEGEND = Legend(
+    {"vegetation": "#007A5A", "other": "#E6C98A", "shadow": "#332288"},
+    roles=Roles(unknown=("shadow",)),
+)
 VEGETATION, OTHER, SHADOW = range(3)
 VERSION = 1  # raise it with any change to the rules: maps of two versions are not compared
 

@@ -26,7 +26,7 @@ TESTED_ENCODERS = ("mit-", "resnet18", "resnet50", "resnet101", "mobilenetv3_")
 
 
 def is_tested(design: Architecture) -> bool:
-    return not design.is_custom and design.encoder.startswith(TESTED_ENCODERS)
+    return design.is_published and design.encoder.startswith(TESTED_ENCODERS)
 
 
 def first_trial(segmenter: Segmenter, card: Card, crop_px: int) -> Card:

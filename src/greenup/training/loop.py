@@ -16,24 +16,19 @@ from torch.optim import Optimizer
 
 from greenup.core.card import Card
 from greenup.core.errors import InputError
-from greenup.core.metrics import Scores, confusion
+from greenup.core.metrics import Scores
 from greenup.core.progress import Progress
-from greenup.mapping.mapper import NetworkMapper
-from greenup.mapping.tiling import Tiling
 from greenup.networks.segmenter import Segmenter
 from greenup.runtime.pytorch import TorchRuntime
-from greenup.training.calibrate import calibrate
 from greenup.training.checkpoint import Run, Weights, copy_weights, load_checkpoint, save_checkpoint
-from greenup.training.dataset import Dataset
 from greenup.training.export import is_tested
 from greenup.training.graphs import Backward, as_graph
-from greenup.training.loss import loss_of
 from greenup.training.optimiser import build_optimiser, freeze
 from greenup.training.recipe import Recipe
-from greenup.training.sampler import Batch, Sampler
+from greenup.training.sampler import Batch
 from greenup.training.schedule import Clock
-from greenup.training.scoring import map_piece
 from greenup.training.start import SCRATCH
+from greenup.training.task import Task
 
 CHECKPOINT_SECONDS = 60
 VALIDATION_SHARE = 0.04  # of a timed run, the most that goes on validating before its end
@@ -44,7 +39,7 @@ HISTORY_ROWS = 200
 class Trainer:
     segmenter: Segmenter
     card: Card
-    dataset: Dataset
+    task: Task
     recipe: Recipe
     seed: int
     accelerator: Accelerator
@@ -61,8 +56,7 @@ class Trainer:
         self.frozen = freeze(self.segmenter, self.recipe.optimiser.frozen_levels * pretrained)
         self.segmenter.eval().to(self.accelerator.device).to(memory_format=torch.channels_last)
         self.optimiser = build_optimiser(self.segmenter, self.recipe.optimiser)
-        self.sampler = Sampler(self.dataset, self.recipe.data, self.seed)
-        self.clock = Clock(self.recipe.schedule, self.sampler.steps_per_epoch)
+        self.clock = Clock(self.recipe.schedule, self.task.steps_per_epoch)
         self.best: Weights = {}
         self._backward: Backward | None = None
 
@@ -77,9 +71,7 @@ class Trainer:
         `best`. Returns whether the schedule was finished."""
         accelerator, rounds = self.accelerator, self.recipe.validation.rounds
         model, optimiser = accelerator.prepare(self.segmenter, self.optimiser)
-        batches = self.sampler.batches(
-            run.step, accelerator.process_index, accelerator.num_processes
-        )
+        batches = self.task.batches(run.step, accelerator.process_index, accelerator.num_processes)
         started, saved_at = time.perf_counter() - run.seconds, run.seconds
         losses: list[torch.Tensor] = []
         done, stopping = self.clock.done(run.step, run.seconds), False
@@ -103,8 +95,7 @@ class Trainer:
         if done < 1:
             self.progress.say("Stopping: the best weights so far become the model.")
         self._share_statistics()
-        if self.recipe.optimiser.calibrate and not self.card.network.is_custom:
-            calibrate(self.segmenter, self.dataset, self._trained_pixels(run))
+        self.task.calibrate(self.segmenter, self._trained_pixels(run))
         self._validate(run)
         return done >= 1
 
@@ -132,9 +123,8 @@ class Trainer:
         return loss
 
     def _eager_backward(self, model: nn.Module, pixels: Tensor, truth: Tensor) -> Tensor:
-        settings = self.recipe.optimiser
         self.optimiser.zero_grad()
-        loss = loss_of(model(pixels), truth, settings.dice, settings.coarse_loss)
+        loss = self.task.loss(model(pixels), truth)
         self.accelerator.backward(loss)
         return loss.detach()
 
@@ -169,9 +159,8 @@ class Trainer:
     def _can_afford_validation(self, run: Run) -> bool:
         if not self.clock.is_timed:
             return True
-        store, trained_px = self.dataset.store, self._trained_pixels(run)
-        tiled_px = sum(max(store.pixels(p), self.card.tile_px**2) for p in self.dataset.validation)
-        seconds = run.seconds * tiled_px / trained_px / 2  # a mapped pixel costs half a trained one
+        # A mapped pixel costs half a trained one.
+        seconds = run.seconds * self.task.validation_px / self._trained_pixels(run) / 2
         validated = sum("miou" in row for row in run.history)
         return (validated + 1) * seconds <= VALIDATION_SHARE * 60 * self.recipe.schedule.minutes
 
@@ -184,14 +173,7 @@ class Trainer:
         accelerator, legend = self.accelerator, self.card.legend
         self._share_statistics()
         runtime = TorchRuntime(self.segmenter.eval())
-        mapper = NetworkMapper(
-            self.card, runtime, Tiling.checked(self.card.tile_px), self.card.resolution_m
-        )
-        counts = np.zeros((len(legend), len(legend) + 1), np.int64)
-        own = slice(accelerator.process_index, None, accelerator.num_processes)
-        for piece in self.dataset.validation[own]:
-            scored = map_piece(piece, legend, mapper, self.card.score_crop_px)
-            counts += confusion(scored.truth, scored.predicted, len(legend))
+        counts = self.task.confusion(runtime, accelerator.process_index, accelerator.num_processes)
         summed = accelerator.reduce(torch.from_numpy(counts).to(accelerator.device), "sum")
         scores = Scores.from_confusion(summed.cpu().numpy().astype(np.int64), legend.names)
         row = run.history[-1]

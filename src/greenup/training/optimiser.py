@@ -7,6 +7,7 @@ from greenup.networks.encoders import Encoder
 from greenup.networks.mit import MixTransformer
 from greenup.networks.segmenter import Segmenter
 from greenup.runtime.pytorch import half_precision
+from greenup.training.muon import Muon
 from greenup.training.recipe import Optimiser
 
 NORMS = (nn.modules.batchnorm._BatchNorm, nn.LayerNorm, nn.GroupNorm)
@@ -29,6 +30,8 @@ def build_optimiser(segmenter: Segmenter, settings: Optimiser) -> torch.optim.Op
     ]
     if settings.name == "sgd":
         return torch.optim.SGD(groups, momentum=settings.momentum)
+    if settings.name == "muon":
+        return Muon(groups, settings.momentum)
     return torch.optim.AdamW(groups, betas=(settings.momentum, 0.999), fused=True)
 
 

@@ -43,8 +43,8 @@ class Data(_Section):
 
 
 class Optimiser(_Section):
-    name: Literal["adamw", "sgd"] = _setting(
-        "adamw", '"adamw", which is Adam at no decay, or "sgd"'
+    name: Literal["adamw", "sgd", "muon"] = _setting(
+        "adamw", '"adamw", which is Adam at no decay, "sgd" or "muon"'
     )
     rate: Amount = _setting(2e-3, "learning rate of the neck and decoder")
     encoder_rate: Amount = _setting(1e-3, "learning rate of the encoder")
@@ -131,7 +131,7 @@ class Recipe(_Section):
 
 
 NETWORK_HINTS = {
-    "name": "msfe, segformer, mfsnet, deeplabv3plus or file.py:factory",
+    "name": "msfe, segformer, mfsnet, deeplabv3plus, fine-msfe or file.py:factory",
     "encoder": "mit-b0 to mit-b5, or a timm name",
     "neck_width": "from here to fuse_kernel: msfe and segformer",
     "decoder_width": "0 takes SegFormer's own",

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import timm
 
-from greenup.core.architecture import Architecture
-from greenup.core.card import CARD, WEIGHTS, Model, Origin
+from greenup.core.architecture import FINE_MSFE, Architecture
+from greenup.core.card import CARD, COVER, WEIGHTS, Model, Origin
 from greenup.core.errors import InputError
 from greenup.core.legend import Legend
 from greenup.core.progress import Progress
@@ -23,6 +23,10 @@ STANDARD = ("imagenet", "ade20k")
 def start(
     design: Architecture, weights: str, legend: Legend, progress: Progress
 ) -> tuple[Segmenter, Origin]:
+    if design.name == FINE_MSFE and weights.lower() != "none":
+        return _from_fine_model(
+            design, Model.open(COVER if weights in STANDARD else weights), legend
+        )
     if (Path(weights) / CARD).is_file() and weights not in (*STANDARD, "none"):
         return _from_model(design, Model.open(weights), legend)
     if design.is_custom:
@@ -94,6 +98,27 @@ def _from_model(design: Architecture, model: Model, legend: Legend) -> tuple[Seg
     weights = read_weights(model.file(WEIGHTS))
     taken = {k: v for k, v in weights.items() if same or k.startswith("network.encoder.")}
     segmenter.load_state_dict(taken, strict=same)
-    before = card.initial_weights
+    return segmenter, _origin_of(model)
+
+
+def _from_fine_model(
+    design: Architecture, model: Model, legend: Legend
+) -> tuple[Segmenter, Origin]:
+    """Every weight that fits, but for the last layer's if the classes are others."""
+    if model.card.network.name != FINE_MSFE:
+        raise InputError(f"{model.folder} is not a {FINE_MSFE}. Give --weights {COVER} or none.")
+    segmenter, same = build(design, len(legend)), model.card.legend.names == legend.names
+    shapes = {name: tensor.shape for name, tensor in segmenter.state_dict().items()}
+    taken = {
+        name: tensor
+        for name, tensor in read_weights(model.file(WEIGHTS)).items()
+        if shapes.get(name) == tensor.shape and (same or not name.startswith("network.pixels."))
+    }
+    segmenter.load_state_dict(taken, strict=False)
+    return segmenter, _origin_of(model)
+
+
+def _origin_of(model: Model) -> Origin:
+    before = model.card.initial_weights
     origin = f"the greenup model {model.folder.name}, itself from {before.origin}"
-    return segmenter, Origin(origin=origin, licence=before.licence)
+    return Origin(origin=origin, licence=before.licence)

@@ -10,9 +10,10 @@ import numpy as np
 import shapely
 from flask import Blueprint
 
+from greenup.core.card import COVER_FOLDER
 from greenup.core.errors import InputError
 from greenup.core.text import name_key
-from greenup.mapping.models import is_greenness
+from greenup.mapping.models import GREENNESS
 from greenup.measuring.site import SITE_FILE, Site
 from greenup.painting.areas import Kind, read_areas
 from greenup.painting.palette import SETS
@@ -102,7 +103,8 @@ def describe_site(flight: int) -> dict[str, Any]:
     return {
         **site.model_dump(include={"name", "permit", "language"}),
         "folder": str(project.folder.resolve()),
-        "model": None if is_greenness(site.model) else site.model,
+        "model": site.model,
+        "is_built_in": site.model_at(project.folder) in (COVER_FOLDER, GREENNESS),
         "model_classes": attempt(lambda: project.model(site).legend.names, []),
         "outdated": attempt(lambda: project.is_outdated(site), False),
         "zones": attempt(lambda: _outlines(project, site, "zones", sheet.plane), []),

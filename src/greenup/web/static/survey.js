@@ -8,18 +8,16 @@ import { change, isWorking, state, watch } from "./store.js";
 const inOrder = inTurn(); // a detail that was just typed is saved before the survey starts
 
 function render() {
-  const { model, outdated, has_report } = state.site;
+  const { model, is_built_in, outdated, has_report } = state.site;
   $("#train button").disabled = isWorking() || paintedClasses() < 2;
   $("#run").disabled = isWorking();
   $("#model").textContent =
     paintedClasses() < 2
       ? "Paint at least two classes first."
-      : model
+      : !is_built_in
         ? `The site's model is ${model}. Go on to the survey, or train again after more strokes.`
         : "This site has no model of its own yet.";
-  $("#survey-model").textContent = model
-    ? `Maps every flight with ${model}.`
-    : "With no model kept, this maps only green vegetation, by its colour.";
+  $("#survey-model").textContent = `Maps every flight with ${is_built_in ? "the built-in model " : ""}${model}.`;
   $("#restating").hidden = !outdated;
   for (const link of all(".report")) link.hidden = !has_report;
 }

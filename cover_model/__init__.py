@@ -1,0 +1,1 @@
+"""How the built-in model `cover` is made: its labels, its training pictures and its recipe."""

@@ -1,0 +1,23 @@
+"""How far a model's areas were wrong on sites that it had not trained on."""
+
+from collections.abc import Iterable
+
+from pydantic import BaseModel
+
+JOIN = " + "
+
+
+class ErrorMargins(BaseModel, frozen=True):
+    """For each set of classes, the most by which the map overstated its share of a site.
+
+    Sets are listed whole, since errors within a set cancel: living plants taken for dry ones
+    are still cover. A set is understated by as much as the other classes are overstated.
+    """
+
+    sites: int
+    overstated: dict[str, float]  # by the set's names, joined with JOIN
+
+    def of(self, classes: Iterable[str]) -> float:
+        """No classes, and all of them, have no error."""
+        wanted = set(classes)
+        return next((m for key, m in self.overstated.items() if set(key.split(JOIN)) == wanted), 0)

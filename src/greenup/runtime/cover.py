@@ -1,0 +1,67 @@
+"""The classes of the built-in model `cover`, and how its logits and near infrared decide them."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from greenup.core.card import Doubt
+from greenup.core.legend import Legend, Roles
+from greenup.core.metrics import Classes
+from greenup.runtime.base import Logits
+
+LEGEND = Legend(
+    {
+        "vegetation": "#007A5A",
+        "dry vegetation": "#A8B83C",
+        "bare ground": "#F0DDB8",
+        "water": "#56B4E9",
+        "built": "#CC79A7",
+        "unsure": "#332288",
+    },
+    roles=Roles(
+        cover=("vegetation", "dry vegetation"),
+        bare=("bare ground",),
+        water=("water",),
+        unknown=("unsure",),
+    ),
+)
+VEGETATION, DRY, BARE, WATER, BUILT, UNSURE = range(6)
+
+EDGE = np.ones((5, 5), np.uint8)
+LIVING_NDVI, LIFELESS_NDVI = 0.3, 0.0
+DIM_NIR = 12  # of 255; below this in red and near infrared, NDVI is mostly noise
+
+Band = NDArray[np.uint8]
+
+
+def classify(logits: Logits, doubt: Doubt) -> Classes:
+    """Plants or not is settled first, so that doubt between living and dry costs no cover.
+
+    Ground that may or may not be plants is unsure. The rim of a plant is not: its pixels are
+    part plant and part ground, and the errors of rounding them cancel.
+    """
+    odds = np.exp(logits - logits.max(axis=0))
+    plant_share = (odds[VEGETATION] + odds[DRY]) / odds.sum(axis=0)
+    plants, no_plants = plant_share >= doubt.most, plant_share < doubt.least
+    on_a_rim = _near(plants) & _near(no_plants)
+
+    classes, best = np.full(plants.shape, BARE, np.uint8), odds[BARE]
+    for index in (WATER, BUILT, UNSURE):
+        np.copyto(classes, index, where=odds[index] > best)
+        best = np.maximum(best, odds[index])
+    np.copyto(classes, odds[DRY] > odds[VEGETATION], where=plant_share >= 0.5)
+    np.copyto(classes, UNSURE, where=~(plants | no_plants | on_a_rim))
+    return classes
+
+
+def _near(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return cv2.dilate(mask.view(np.uint8), EDGE).view(bool)
+
+
+def heed_near_infrared(classes: Classes, red: Band, nir: Band) -> None:
+    """Leaves are bright in near infrared whatever their colour, and green paint or water is not."""
+    total = nir + red.astype(np.float32)
+    ndvi = (total - 2.0 * red) / np.maximum(total, 1)
+    lit = np.maximum(red, nir) >= DIM_NIR
+    np.copyto(classes, UNSURE, where=lit & (classes <= DRY) & (ndvi < LIFELESS_NDVI))
+    np.copyto(classes, VEGETATION, where=lit & (ndvi >= LIVING_NDVI))

@@ -1,0 +1,69 @@
+"""What a run learns from, and how it is scored. The loop is the same for every task."""
+
+from collections.abc import Generator
+from typing import Protocol
+
+import numpy as np
+from torch import Tensor
+
+from greenup.core.card import Card
+from greenup.core.metrics import Counts, confusion
+from greenup.mapping.mapper import NetworkMapper
+from greenup.mapping.tiling import Tiling
+from greenup.networks.segmenter import Segmenter
+from greenup.runtime.base import Runtime
+from greenup.training.calibrate import calibrate
+from greenup.training.dataset import Dataset
+from greenup.training.loss import loss_of
+from greenup.training.recipe import Recipe
+from greenup.training.sampler import Batch, Sampler
+from greenup.training.scoring import map_piece
+
+
+class Task(Protocol):
+    """Devices share the work: each takes the part numbered `rank` of `ranks`."""
+
+    steps_per_epoch: float
+    validation_px: int
+
+    def batches(self, first_step: int, rank: int, ranks: int) -> Generator[Batch, None, None]: ...
+
+    def loss(self, logits: Tensor, truth: Tensor) -> Tensor: ...
+
+    def calibrate(self, segmenter: Segmenter, trained_px: int) -> None:
+        """Adjust the weights once training is over."""
+
+    def confusion(self, runtime: Runtime, rank: int, ranks: int) -> Counts:
+        """On the validation data."""
+
+
+class LabelledTask:
+    """Crops of users' labelled images."""
+
+    def __init__(self, dataset: Dataset, card: Card, recipe: Recipe, seed: int) -> None:
+        self.dataset, self.card, self.settings = dataset, card, recipe.optimiser
+        self.sampler = Sampler(dataset, recipe.data, seed)
+        self.steps_per_epoch = self.sampler.steps_per_epoch
+        self.validation_px = sum(
+            max(dataset.store.pixels(piece), card.tile_px**2) for piece in dataset.validation
+        )
+
+    def batches(self, first_step: int, rank: int, ranks: int) -> Generator[Batch, None, None]:
+        return self.sampler.batches(first_step, rank, ranks)
+
+    def loss(self, logits: Tensor, truth: Tensor) -> Tensor:
+        return loss_of(logits, truth, self.settings.dice, self.settings.coarse_loss)
+
+    def calibrate(self, segmenter: Segmenter, trained_px: int) -> None:
+        # Calibration knows only the papers' networks, with one bias for each class.
+        if self.settings.calibrate and self.card.network.is_published:
+            calibrate(segmenter, self.dataset, trained_px)
+
+    def confusion(self, runtime: Runtime, rank: int, ranks: int) -> Counts:
+        card, legend = self.card, self.card.legend
+        mapper = NetworkMapper(card, runtime, Tiling.checked(card.tile_px), card.resolution_m)
+        counts = np.zeros((len(legend), len(legend) + 1), np.int64)
+        for piece in self.dataset.validation[rank::ranks]:
+            scored = map_piece(piece, legend, mapper, card.score_crop_px)
+            counts += confusion(scored.truth, scored.predicted, len(legend))
+        return counts
