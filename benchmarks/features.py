@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import greenup
 from benchmarks.harness import cli, in_process, peer, row
 from benchmarks.mapping import segformer
-from greenup.measuring.site import Site
 from greenup.report.page import write_report
+from greenup.survey.site import Site
 
 
 @dataclass(frozen=True)

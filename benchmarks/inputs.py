@@ -10,8 +10,8 @@ from PIL import Image
 
 import greenup
 from benchmarks.accuracy import split_dubai
-from greenup.core.card import Model
 from greenup.core.legend import MINE
+from greenup.models.card import Model
 from greenup.synthetic.flights import CRS, site_transform, write_flight
 from greenup.synthetic.landscape import Landscape
 

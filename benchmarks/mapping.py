@@ -85,10 +85,10 @@ def slow_peers(inputs):
 
 
 def agreement(inputs):
-    from greenup.core.card import WEIGHTS, Model
     from greenup.imagery.sources import Source
     from greenup.mapping.mapper import NetworkMapper
     from greenup.mapping.tiling import Tiling
+    from greenup.models.card import WEIGHTS, Model
     from greenup.runtime.pytorch import TorchRuntime, load_segmenter
 
     model, ortho = Model.open(inputs.model("msfe")), inputs.ortho(SMALL, SMALL)
@@ -162,8 +162,8 @@ def peak(inputs):
     """The network alone, against the best that this machine multiplies float32 matrices at."""
     import torch
 
-    from greenup.core.card import Model
     from greenup.jobs.compare import ms_per_tile
+    from greenup.models.card import Model
     from greenup.training.cost import cost_of
 
     matrix, rates = torch.randn(2048, 2048), []

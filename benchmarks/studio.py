@@ -18,15 +18,15 @@ from sklearn.ensemble import RandomForestClassifier
 import greenup
 from benchmarks.harness import row
 from greenup.core.legend import NODATA
-from greenup.core.metrics import Scores, confusion
 from greenup.core.progress import SILENT
 from greenup.core.threads import in_threads
+from greenup.evaluation.metrics import Scores, confusion
 from greenup.labels.labelset import find_labelled
 from greenup.labels.masks import read_plain_mask
-from greenup.painting.encoder import open_encoder
-from greenup.painting.live import LiveMap
-from greenup.painting.project import Project
-from greenup.web.steps import keep_model
+from greenup.studio.painting.encoder import open_encoder
+from greenup.studio.painting.live import LiveMap
+from greenup.studio.painting.project import Project
+from greenup.studio.web.steps import keep_model
 
 DAB_PX, VIEW_PX, GIGAPIXEL = 12, 1024, (10_240, 100_000)
 SCORED_EVERY_PX = 4  # both methods are scored on one lattice, since the forest is slow to predict

@@ -7,7 +7,7 @@ from cover_model.packing import pack
 from cover_model.sites import sites_for
 from cover_model.training import RECIPE, cover_task, train
 from greenup.cli.console import TERMINAL
-from greenup.core.card import COVER_FOLDER
+from greenup.models.card import COVER_FOLDER
 
 parser = argparse.ArgumentParser("python -m cover_model", description=__doc__)
 parser.add_argument("imagery", type=Path)

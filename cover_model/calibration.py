@@ -6,10 +6,10 @@ from itertools import combinations
 import numpy as np
 
 from cover_model.points import Points
-from greenup.core.card import Doubt
+from greenup.core.classes import Classes
 from greenup.core.margins import JOIN, ErrorMargins
-from greenup.core.metrics import Classes
 from greenup.mapping.cover import CoverMapper
+from greenup.models.card import Doubt
 from greenup.runtime.base import Runtime
 from greenup.runtime.cover import DRY, LEGEND, UNSURE
 

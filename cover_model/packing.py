@@ -8,8 +8,8 @@ from safetensors.torch import save
 from cover_model.calibration import calibrate
 from cover_model.points import Points
 from cover_model.sites import sites_for
-from greenup.core.card import CARD, ONNX, WEIGHTS, Card
 from greenup.core.outputs import staged
+from greenup.models.card import CARD, ONNX, WEIGHTS, Card
 from greenup.networks.segmenter import Segmenter
 from greenup.runtime.openvino import OpenVinoRuntime
 from greenup.training.checkpoint import copy_weights

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cover_model.sites import POINTS, Site
+from greenup.core.classes import Classes, Counts, count_values
 from greenup.core.legend import NODATA
-from greenup.core.metrics import Classes, Counts, count_values
 from greenup.imagery.sources import Source
 from greenup.mapping.mapper import Mapper
 

@@ -12,11 +12,12 @@ from cover_model.composites import CROP_PX, Compositor
 from cover_model.light import relight
 from cover_model.outlines import Label
 from cover_model.points import Points
-from greenup.core.card import Doubt
-from greenup.core.metrics import Counts, confusion
+from greenup.core.classes import Counts
 from greenup.core.threads import CORES, in_threads
+from greenup.evaluation.metrics import confusion
 from greenup.imagery.scene import FILL
 from greenup.mapping.cover import CoverMapper
+from greenup.models.card import Doubt
 from greenup.networks.segmenter import Segmenter
 from greenup.runtime.base import Runtime
 from greenup.runtime.cover import LEGEND

@@ -11,10 +11,10 @@ from cover_model.points import Points
 from cover_model.sites import sites_for
 from cover_model.task import SHEET_PX, SHEETS, CoverTask
 from greenup.core.architecture import FINE_MSFE, Architecture
-from greenup.core.card import Card
 from greenup.core.progress import Progress
 from greenup.core.threads import CORES
 from greenup.mapping.cover import TILING
+from greenup.models.card import Card
 from greenup.networks.build import build
 from greenup.networks.segmenter import Segmenter
 from greenup.runtime.cover import LEGEND

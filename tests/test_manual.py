@@ -10,7 +10,7 @@ from typer.main import get_command
 
 import greenup
 from greenup.cli.main import app, spread_recipes
-from greenup.web.server import Studio
+from greenup.studio.web.server import Studio
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

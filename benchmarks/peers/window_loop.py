@@ -36,7 +36,7 @@ else:
 
         network = SegformerForSemanticSegmentation.from_pretrained(model).eval()
     else:  # a greenup model's network as published, in eager torch
-        from greenup.core.card import WEIGHTS, Model
+        from greenup.models.card import WEIGHTS, Model
         from greenup.runtime.pytorch import load_segmenter
 
         card = Model.open(model).card

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from greenup.jobs.sample import sample
     from greenup.jobs.survey import survey
     from greenup.jobs.train import train
-    from greenup.web.server import studio
+    from greenup.studio.web.server import studio
 
 __version__ = "0.1.0"
 __all__ = [
@@ -47,5 +47,5 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'greenup' has no attribute '{name}'")
-    module = "web.server" if name == "studio" else f"jobs.{name}"
+    module = "studio.web.server" if name == "studio" else f"jobs.{name}"
     return getattr(import_module(f"greenup.{module}"), name)

@@ -6,8 +6,8 @@ from making import blobs
 from scipy import ndimage
 from sklearn import metrics
 
-from greenup.core.metrics import Scores, confusion
-from greenup.core.shape_scores import ShapeTally
+from greenup.evaluation.metrics import Scores, confusion
+from greenup.evaluation.shape_scores import ShapeTally
 
 
 @given(st.integers(0, 10_000), st.sampled_from([2, 5, 171, 254]))

@@ -7,8 +7,8 @@ from PIL import Image
 from scipy import ndimage
 
 from greenup import InputError
+from greenup.geo.grid import Grid, Window
 from greenup.imagery.collar import BLACK, find_collar
-from greenup.imagery.grid import Grid, Window
 from greenup.imagery.resample import resampled
 from greenup.imagery.sources import Source
 

@@ -6,8 +6,8 @@ from making import LEGEND, blobs, files_in, read_map, write_image, write_labelle
 from sklearn.metrics import confusion_matrix, jaccard_score
 
 import greenup
-from greenup.core.card import Model
 from greenup.core.legend import Legend
+from greenup.models.card import Model
 
 
 @pytest.fixture

@@ -50,8 +50,8 @@ def test_orthomosaic_becomes_a_styled_cog(model, tmp_path):
 
 
 def test_map_agrees_with_torch_in_float32(model, tmp_path):
-    from greenup.core.card import Model
     from greenup.imagery.sources import Source
+    from greenup.models.card import Model
     from greenup.runtime.pytorch import TorchRuntime, load_segmenter
 
     ortho, card = write_tiff(tmp_path / "ortho.tif", RGB), Model.open(model).card

@@ -19,8 +19,8 @@ from making import (
 )
 
 import greenup
-from greenup.measuring.site import read_site
 from greenup.runtime.greenness import classify
+from greenup.survey.site import read_site
 
 
 def flight(folder, year, pixel_m=0.5):

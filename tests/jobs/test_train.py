@@ -25,7 +25,7 @@ from making import (
 from safetensors.torch import load_file
 
 import greenup
-from greenup.core.card import Model
+from greenup.models.card import Model
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -234,7 +234,7 @@ def test_earlier_model_is_replaced_only_on_request(refused, labelled, model):
 
 
 def test_unreachable_hub_offers_weights(cli, labelled, tmp_path, monkeypatch):
-    monkeypatch.setattr("greenup.training.hub.try_to_load_from_cache", lambda *names: None)
+    monkeypatch.setattr("greenup.models.hub.try_to_load_from_cache", lambda *names: None)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     status, _, err = cli("train", labelled, "--out", tmp_path / "m", "--recipe", "msfe")
     assert status == 2

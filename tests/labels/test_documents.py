@@ -25,7 +25,7 @@ from pycocotools import mask as coco
 
 import greenup
 from greenup.core.legend import legend_of
-from greenup.imagery.grid import Grid
+from greenup.geo.grid import Grid
 from greenup.labels.coco import from_runs, run_lengths
 from greenup.labels.labelset import find_labelled
 

@@ -21,11 +21,11 @@ from making import (
 
 import greenup
 from cover_model.sites import LABELS, POINTS, sites_for
-from greenup.core.card import COVER_FOLDER, ONNX, WEIGHTS, Doubt, Model
-from greenup.imagery.grid import Window
+from greenup.geo.grid import Window
 from greenup.imagery.scene import Picture, Pixels
 from greenup.mapping.cover import CoverMapper
 from greenup.mapping.tiling import Tiling
+from greenup.models.card import COVER_FOLDER, ONNX, WEIGHTS, Doubt, Model
 from greenup.runtime.cover import BARE, DRY, UNSURE, VEGETATION, WATER, classify
 from greenup.runtime.openvino import OpenVinoRuntime
 from greenup.runtime.pytorch import load_segmenter

@@ -10,11 +10,11 @@ from making import LEGEND, blobs, picture_of
 from torch.nn import functional as F
 
 from greenup.core.architecture import Architecture
-from greenup.core.card import Card, Origin, Resize
-from greenup.imagery.grid import Window
+from greenup.geo.grid import Window
 from greenup.imagery.scene import Picture, Pixels
 from greenup.mapping.mapper import NetworkMapper
 from greenup.mapping.tiling import Axis, Tiling
+from greenup.models.card import Card, Origin, Resize
 
 
 class CellMeans:

@@ -13,9 +13,9 @@ from making import LEGEND, UTM, blobs, north_up, pixel_box, read_csv, write_geoj
 from rasterio.crs import CRS
 
 import greenup
-from greenup.imagery.grid import Grid
-from greenup.measuring.coverage import Coverage
-from greenup.measuring.zones import read_zones
+from greenup.geo.coverage import Coverage
+from greenup.geo.grid import Grid
+from greenup.survey.zones import read_zones
 
 GEOD = pyproj.Geod(ellps="WGS84")
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from making import LEGEND
 
-from greenup.measuring.criteria import Criterion
-from greenup.measuring.estimates import Strata
-from greenup.measuring.verdicts import Evidence, judge, ratio
+from greenup.accuracy.estimates import Strata
+from greenup.measures.criteria import Criterion
+from greenup.measures.verdicts import Evidence, judge, ratio
 
 
 def test_olofssons_worked_example():

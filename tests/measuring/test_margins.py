@@ -8,8 +8,8 @@ import rasterio
 from making import blobs, picture_of, read_csv, write_criteria, write_tiff
 
 import greenup
+from greenup.accuracy.points import set_truth
 from greenup.core.legend import read_legend
-from greenup.measuring.checkpoints import set_truth
 from greenup.runtime.cover import BARE, DRY, LEGEND, UNSURE, VEGETATION
 
 PLANTS = ["vegetation", "dry vegetation"]

@@ -15,8 +15,8 @@ from making import (
 from scipy import ndimage
 
 import greenup
-from greenup.labels.features import read_features
-from greenup.measuring.checkpoints import set_truth
+from greenup.accuracy.points import set_truth
+from greenup.geo.features import read_features
 
 M2 = 0.25 / 0.9996**2  # of a pixel
 

@@ -2,7 +2,7 @@ import pytest
 from making import LEGEND, blobs, picture_of, write_tiff
 
 from greenup.core.progress import SILENT
-from greenup.painting.project import Project
+from greenup.studio.painting.project import Project
 
 
 @pytest.fixture

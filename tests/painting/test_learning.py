@@ -15,12 +15,12 @@ from greenup.jobs.train import read_dataset
 from greenup.labels.labelset import find_labelled
 from greenup.labels.sample import IGNORE
 from greenup.networks.segmenter import DEVIATION, MEAN
-from greenup.painting.classifier import PENALTY, Classifier, ridge, with_waves
-from greenup.painting.features import Features
-from greenup.painting.lessons import write_lessons
-from greenup.painting.live import LiveMap
-from greenup.painting.vit import export_patches
 from greenup.runtime.openvino import OpenVinoRuntime
+from greenup.studio.painting.classifier import PENALTY, Classifier, ridge, with_waves
+from greenup.studio.painting.features import Features
+from greenup.studio.painting.lessons import write_lessons
+from greenup.studio.painting.live import LiveMap
+from greenup.studio.painting.vit import export_patches
 
 
 def dab_each_class(sheet, truth):

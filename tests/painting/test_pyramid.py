@@ -5,9 +5,9 @@ from making import LOOKS, blobs, files_in, north_up, write_tiff
 
 from greenup.core.progress import SILENT
 from greenup.imagery.sources import Source
-from greenup.painting import pyramid
-from greenup.painting.plane import Plane
-from greenup.painting.pyramid import Pyramid, build_overviews
+from greenup.studio.painting import pyramid
+from greenup.studio.painting.plane import Plane
+from greenup.studio.painting.pyramid import Pyramid, build_overviews
 
 COLOURS = LOOKS[blobs((1500, 2100), size=300)].astype(np.uint8)
 

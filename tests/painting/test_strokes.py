@@ -9,11 +9,11 @@ from shapely import box
 
 from greenup import InputError
 from greenup.core.legend import MINE, NODATA
-from greenup.labels.features import read_features
-from greenup.labels.geopackage import edit, write_layer
+from greenup.geo.features import read_features
+from greenup.geo.geopackage import edit, write_layer
 from greenup.labels.labelset import find_labelled
 from greenup.labels.sample import IGNORE
-from greenup.painting.strokes import outline
+from greenup.studio.painting.strokes import outline
 
 
 def test_train_reads_strokes_in_order_on_their_own_flight(project):

@@ -11,9 +11,9 @@ from playwright.sync_api import sync_playwright
 
 import greenup
 from greenup.core.legend import MINE, Legend
-from greenup.measuring.change import GAIN_LOSS
 from greenup.report.colours import MIN_DIFFERENCE, least_difference, readable
 from greenup.runtime import greenness
+from greenup.survey.change import GAIN_LOSS
 
 HOSTILE = "<script>document.title='run'</script>"
 

@@ -13,7 +13,7 @@ import greenup
 from cover_model.calibration import error_margins
 from cover_model.outlines import Label, draw_labels
 from cover_model.task import CoverTask
-from greenup.core.card import Model
+from greenup.models.card import Model
 from greenup.training.muon import Muon, orthogonalised
 
 

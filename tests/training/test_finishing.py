@@ -8,9 +8,9 @@ import torch
 from making import LEGEND, TINY, blobs, picture_of, read_map
 
 import greenup
-from greenup.core.card import Model
 from greenup.core.progress import SILENT
 from greenup.labels.labelset import find_labelled
+from greenup.models.card import Model
 from greenup.runtime.pytorch import load_segmenter
 from greenup.training import int8
 from greenup.training.calibrate import calibrate

@@ -13,8 +13,8 @@ from playwright.sync_api import expect, sync_playwright
 
 import greenup
 from greenup.core.legend import rgb
-from greenup.labels.features import read_features
-from greenup.measuring.site import read_site
+from greenup.geo.features import read_features
+from greenup.survey.site import read_site
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 ON_SCREEN = """async ([col, row]) => {

@@ -8,7 +8,7 @@ import pytest
 from making import command, files_in, pixel_box, read_csv, write_geojson
 
 import greenup
-from greenup.measuring.site import read_site
+from greenup.survey.site import read_site
 
 DAB = {"label": "vegetation", "points": [[50, 50]], "width_px": 12}
 

@@ -10,9 +10,9 @@ from greenup.cli import options as shared
 from greenup.cli.console import TERMINAL, format_table
 
 if TYPE_CHECKING:
-    from greenup.core.card import Card
     from greenup.imagery.facts import ImageFacts
     from greenup.jobs.inspect import LabelFacts
+    from greenup.models.card import Card
 
 
 def inspect(

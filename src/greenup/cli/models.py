@@ -12,7 +12,7 @@ from greenup.cli.console import TERMINAL, format_table
 from greenup.core.progress import is_first_process
 
 if TYPE_CHECKING:
-    from greenup.training.tally import Result
+    from greenup.evaluation.tally import Result
 
 
 def train(
@@ -160,7 +160,7 @@ def compare(
     overwrite: shared.Overwrite = False,
 ) -> None:
     """Train several recipes on one split and write a paper's table."""
-    from greenup.report.comparison import HEADER
+    from greenup.evaluation.comparison import HEADER
 
     comparison = greenup.compare(
         data,

@@ -11,7 +11,7 @@ from greenup.cli.console import TERMINAL, format_table
 
 if TYPE_CHECKING:
     from greenup.jobs.measure import Measured
-    from greenup.measuring.verdicts import Verdict
+    from greenup.measures.verdicts import Verdict
 
 MOST_ROWS = 40
 

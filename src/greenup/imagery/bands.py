@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rasterio.io import DatasetReader
 
 from greenup.core.errors import InputError
-from greenup.imagery.grid import Grid
+from greenup.geo.grid import Grid
 
 COLOURS = ("red", "green", "blue")
 ALIASES = {"r": "red", "g": "green", "b": "blue", "nearinfrared": "nir", "nearir": "nir"}

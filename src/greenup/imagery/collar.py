@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from greenup.imagery.grid import Grid
-from greenup.imagery.runs import Index, Runs
+from greenup.geo.grid import Grid
+from greenup.geo.runs import Index, Runs
 from greenup.imagery.scene import Pixels, Valid
 
 BLACK, WHITE = 1, 2

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from greenup.core.threads import in_threads
+from greenup.geo.gdal import grid_of, open_raster
+from greenup.geo.grid import describe_crs
 from greenup.imagery.bands import NotColourError
 from greenup.imagery.finding import checked_source, files_under, imagery_among
-from greenup.imagery.gdal import grid_of, open_raster
-from greenup.imagery.grid import describe_crs
 from greenup.imagery.sources import Source
 
 

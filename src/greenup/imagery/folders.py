@@ -11,13 +11,13 @@ import numpy as np
 import shapely
 from rasterio.io import DatasetReader
 
+from greenup.geo.gdal import grid_of, open_raster, reading
+from greenup.geo.grid import Grid, Window
+from greenup.geo.vrt import stacked
 from greenup.imagery.bands import Bands, band_name
 from greenup.imagery.camera import Camera
-from greenup.imagery.gdal import grid_of, open_raster, reading
-from greenup.imagery.grid import Grid, Window
 from greenup.imagery.scene import Pixels, Scene, as_pixels
 from greenup.imagery.sources import Source
-from greenup.imagery.vrt import stacked
 
 MAX_OVERLAP, MIN_FILL = 1.5, 0.2  # the blocks' areas, over their union's and over their frame's
 

@@ -11,10 +11,10 @@ from rasterio.enums import MaskFlags
 from rasterio.io import DatasetReader
 
 from greenup.core.threads import in_threads
+from greenup.geo.gdal import grid_of, reading
+from greenup.geo.grid import Window
 from greenup.imagery.bands import Bands
 from greenup.imagery.collar import Collar, blank_kinds, find_collar
-from greenup.imagery.gdal import grid_of, reading
-from greenup.imagery.grid import Window
 from greenup.imagery.scene import Pixels, Scene
 
 JPEG_TOLERANCE = 12  # how far JPEG's ringing moves a collar from pure black or white

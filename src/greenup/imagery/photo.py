@@ -11,9 +11,9 @@ from PIL import ExifTags, Image, ImageOps
 
 from greenup.core.errors import InputError
 from greenup.core.threads import ignoring
+from greenup.geo.gdal import unreadable
+from greenup.geo.grid import Grid
 from greenup.imagery.collar import blank_kinds, find_collar
-from greenup.imagery.gdal import unreadable
-from greenup.imagery.grid import Grid
 from greenup.imagery.scene import Picture, Pixels
 
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from greenup.core.outputs import staged_file
-from greenup.imagery.grid import Grid, Window, nearest
+from greenup.geo.grid import Grid, Window, nearest
 from greenup.imagery.resample import resampled
 from greenup.imagery.scene import Pixels, Rgb, Scene, as_pixels
 from greenup.imagery.sources import Source

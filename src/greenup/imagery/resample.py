@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from greenup.imagery.grid import Grid, Window, nearest
+from greenup.geo.grid import Grid, Window, nearest
 from greenup.imagery.scene import Pixels, Rolling, Scene
 
 SOURCE_PIXELS_AT_ONCE = 2**24

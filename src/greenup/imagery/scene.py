@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from greenup.imagery.grid import Grid, Window
+from greenup.geo.grid import Grid, Window
 
 Rgb = NDArray[np.uint8]  # (H, W, 3)
 Valid = NDArray[np.bool_]  # (H, W)

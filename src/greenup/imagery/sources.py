@@ -9,15 +9,15 @@ from pathlib import Path
 from rasterio.io import DatasetReader
 
 from greenup.core.outputs import checksum
+from greenup.geo.gdal import grid_of, open_raster, reading
+from greenup.geo.grid import Grid
+from greenup.geo.vrt import vrt_sources
 from greenup.imagery import photo
 from greenup.imagery.bands import Bands, choose_bands
 from greenup.imagery.camera import Camera, read_camera
 from greenup.imagery.collar import Collar
-from greenup.imagery.gdal import grid_of, open_raster, reading
-from greenup.imagery.grid import Grid
 from greenup.imagery.mosaic import Mosaic
 from greenup.imagery.scene import Scene
-from greenup.imagery.vrt import vrt_sources
 
 WORLD_FILES: dict[str, tuple[str, ...]] = {
     ".jpg": (".jgw", ".jpgw"),

@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from greenup.core.card import CARD, SPLIT, Model
 from greenup.core.errors import InputError
 from greenup.core.extras import require_extra
 from greenup.core.legend import Legend
 from greenup.core.outputs import check_outputs, exclusive, staged
 from greenup.core.progress import SILENT, Progress
+from greenup.evaluation.comparison import FILES, SCORES, Row, write_tables
 from greenup.imagery.finding import Paths
 from greenup.jobs.evaluate import evaluate, score_pieces
 from greenup.jobs.train import CHECKPOINT, read_dataset, run_identity, train_on, with_options
 from greenup.labels.labelset import find_labelled
-from greenup.report.comparison import FILES, SCORES, Row, write_tables
-from greenup.runtime.devices import choose_device, open_runtime
+from greenup.models.card import CARD, SPLIT, Model
+from greenup.models.devices import choose_device, open_runtime
 from greenup.training.dataset import Dataset
 from greenup.training.recipe import Recipe
 from greenup.training.recipes import read_recipe

@@ -4,19 +4,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from greenup.core.architecture import Architecture
-from greenup.core.card import CARD, ONNX, SPLIT, WEIGHTS, Card, Model
 from greenup.core.errors import InputError
 from greenup.core.extras import require_extra
 from greenup.core.legend import MAX_CLASSES, Legend, legend_of, read_legend
 from greenup.core.outputs import check_outputs, exclusive, staged
 from greenup.core.progress import SILENT, Progress
 from greenup.core.text import name_key
-from greenup.imagery.grid import require_resolution
+from greenup.geo.grid import require_resolution
 from greenup.mapping.tiling import Tiling
+from greenup.models.card import CARD, ONNX, SPLIT, WEIGHTS, Card, Model
 
 if TYPE_CHECKING:
+    from greenup.models.transformers_format import Checkpoint
     from greenup.networks.segmenter import Segmenter
-    from greenup.training.transformers_format import Checkpoint
 
 
 def convert(
@@ -30,9 +30,9 @@ def convert(
 ) -> Model:
     """Make a model from a transformers SegFormer: a folder or a hub id."""
     require_extra("train", "Converting")
+    from greenup.models.transformers_format import Checkpoint
     from greenup.networks.build import build
     from greenup.training.export import write_model
-    from greenup.training.transformers_format import Checkpoint
 
     out = Path(out)
     require_resolution(resolution)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from greenup.core.card import CARD
 from greenup.core.extras import require_extra
 from greenup.core.legend import MINE
 from greenup.core.outputs import check_outputs, staged
@@ -13,7 +12,8 @@ from greenup.jobs.measure import Measured
 from greenup.jobs.sample import sample
 from greenup.jobs.survey import survey
 from greenup.jobs.train import Trained, train
-from greenup.measuring.site import SITE_FILE
+from greenup.models.card import CARD
+from greenup.survey.site import SITE_FILE
 from greenup.synthetic.flights import write_flight
 from greenup.synthetic.landscape import Landscape
 from greenup.synthetic.permit import FILES, fill_in_truth, write_permit

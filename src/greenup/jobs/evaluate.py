@@ -9,22 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from greenup.core.card import CARD, ONNX, WEIGHTS, Model, Split, Used
+from greenup.core.classes import count_values
 from greenup.core.errors import InputError, choices
 from greenup.core.legend import NODATA, Legend, read_legend
-from greenup.core.metrics import count_values
 from greenup.core.outputs import check_outputs, staged
 from greenup.core.progress import SILENT, Progress
 from greenup.core.threads import in_threads
+from greenup.evaluation.others_masks import OthersMasks
+from greenup.evaluation.pieces import Piece, for_scoring
+from greenup.evaluation.scoring import Scored, map_piece
+from greenup.evaluation.tally import Result, Tally
+from greenup.geo.gdal import gdal_settings
+from greenup.geo.grid import Grid
 from greenup.imagery.finding import Paths, report_skipped
-from greenup.imagery.gdal import gdal_settings
-from greenup.imagery.grid import Grid
 from greenup.labels.labelset import LabelSet, find_labelled, nothing_labelled, require_not_binary
 from greenup.mapping.models import MapSettings, open_mapper
-from greenup.training.others_masks import OthersMasks
-from greenup.training.pieces import Piece, for_scoring
-from greenup.training.scoring import Scored, map_piece
-from greenup.training.tally import Result, Tally
+from greenup.models.card import CARD, ONNX, WEIGHTS, Model, Split, Used
 
 CONFUSION, EXAMPLES = "confusion.png", "examples.png"
 
@@ -187,8 +187,12 @@ def _covered(parts: Sequence[Used], grid: Grid, scored: Scored) -> np.ndarray:
 def _draw(
     folder: Path, evaluation: Evaluation, pieces: Sequence[Piece], score: Scorer, legend: Legend
 ) -> None:
-    from greenup.report.examples import draw_examples, example, spread  # matplotlib loads slowly
-    from greenup.report.figures import draw_confusion
+    from greenup.evaluation.examples import (  # matplotlib loads slowly
+        draw_examples,
+        example,
+        spread,
+    )
+    from greenup.evaluation.figures import draw_confusion
 
     with staged(folder) as scratch:
         draw_confusion(scratch / CONFUSION, evaluation.main.scores.confusion, legend.names)

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from greenup.core.card import ONNX, Model
 from greenup.core.extras import require_extra
 from greenup.core.outputs import check_outputs, staged_file
 from greenup.core.progress import SILENT, Progress
-from greenup.imagery.grid import require_resolution
+from greenup.geo.grid import require_resolution
+from greenup.models.card import ONNX, Model
 
 
 def export(
@@ -19,7 +19,7 @@ def export(
 ) -> Path:
     """Write one ONNX file for QGIS Deepness and GeoDeep."""
     require_extra("train", "Exporting")
-    from greenup.training.wrapping import wrapped
+    from greenup.models.deepness import wrapped
 
     opened, out = Model.open(model), Path(out)
     require_resolution(resolution)

@@ -9,15 +9,15 @@ from greenup.core.dates import date_in_path, in_date_order, typed_date
 from greenup.core.errors import InputError
 from greenup.core.legend import Legend
 from greenup.core.outputs import distinct_names, unused_name
-from greenup.imagery.grid import Grid
+from greenup.geo.grid import Grid
 from greenup.imagery.preview import preview_path
 from greenup.imagery.sources import Source
+from greenup.mapping.classmap import ClassMap
 from greenup.mapping.mapfile import DATE_TAG, SOURCE_STAMP_TAG, SOURCE_SUM_TAG, map_suffix
 from greenup.mapping.models import ModelFacts, checksum_in, is_greenness
 from greenup.mapping.photos import Photo
 from greenup.mapping.rasters import MapJob
-from greenup.measuring.classmap import ClassMap
-from greenup.measuring.site import SITE_FILE, Flight, Site, located
+from greenup.survey.site import SITE_FILE, Flight, Site, located
 
 MAPS = "maps"
 SAME_RESOLUTION = 0.03  # the share by which two maps' pixels may differ

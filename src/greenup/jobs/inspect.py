@@ -9,16 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from greenup.core.card import CARD, Card, Model
+from greenup.core.classes import Counts, count_values
 from greenup.core.errors import InputError
 from greenup.core.legend import Legend
-from greenup.core.metrics import Counts, count_values
 from greenup.core.outputs import check_outputs, distinct_names, staged, staged_file
 from greenup.core.progress import SILENT, Progress
 from greenup.core.threads import in_threads
+from greenup.evaluation.pieces import Piece, for_scoring
+from greenup.geo.gdal import gdal_settings
 from greenup.imagery.facts import ImageFacts, describe_images
 from greenup.imagery.finding import Paths, existing, files_under, is_image
-from greenup.imagery.gdal import gdal_settings
 from greenup.imagery.photo import MAX_PIXELS
 from greenup.imagery.preview import small_copy
 from greenup.labels.labelset import LabelSet, NoLabelsError, find_labelled
@@ -26,7 +26,7 @@ from greenup.labels.sample import Sample
 from greenup.labels.slips import on_both_sides, similar_names
 from greenup.mapping.mapfile import write_png
 from greenup.mapping.overlay import overlay
-from greenup.training.pieces import Piece, for_scoring
+from greenup.models.card import CARD, Card, Model
 
 SHEET_IMAGES = 12
 
@@ -132,8 +132,8 @@ def _write_masks(folder: Path, samples: dict[str, Sample], legend: Legend) -> No
 
 
 def _draw_sheet(path: Path, samples: dict[str, Sample], legend: Legend) -> None:
-    from greenup.report.examples import spread  # matplotlib loads slowly
-    from greenup.report.figures import PANEL_PX, draw_sheet
+    from greenup.evaluation.examples import spread  # matplotlib loads slowly
+    from greenup.evaluation.figures import PANEL_PX, draw_sheet
 
     panels = []
     for name, sample in spread(list(samples.items()), SHEET_IMAGES):

@@ -9,17 +9,17 @@ from greenup.core.legend import Legend
 from greenup.core.outputs import check_outputs, exclusive, staged, writing
 from greenup.core.progress import SILENT, Progress
 from greenup.core.text import validate
+from greenup.geo.gdal import gdal_settings
 from greenup.imagery.finding import OVERLAY_ENDING, Paths, existing, files_under, is_image
-from greenup.imagery.gdal import gdal_settings
 from greenup.mapping import photos
+from greenup.mapping.classmap import ClassMap, open_series
 from greenup.mapping.mapfile import DATE_TAG, read_tags
-from greenup.measuring import tables
-from greenup.measuring.change import change_file, pairs_of
-from greenup.measuring.classmap import ClassMap, open_series
-from greenup.measuring.findings import Findings, Terms, find
-from greenup.measuring.site import Site
-from greenup.measuring.verdicts import Verdict
+from greenup.measures.verdicts import Verdict
+from greenup.report import tables
 from greenup.report.page import REPORT, write_report
+from greenup.survey.change import change_file, pairs_of
+from greenup.survey.findings import Findings, Terms, find
+from greenup.survey.site import Site
 
 RESULTS = (REPORT, *tables.FILES, photos.TABLE, photos.FOOTPRINTS)
 

@@ -6,17 +6,17 @@ from pathlib import Path
 import numpy as np
 import shapely
 
+from greenup.accuracy.points import MAX_POINTS, write_points
+from greenup.accuracy.sampling import draw
 from greenup.core.errors import InputError
 from greenup.core.legend import Legend
 from greenup.core.outputs import check_outputs, staged_file
 from greenup.core.progress import SILENT, Progress
+from greenup.geo.gdal import gdal_settings
 from greenup.imagery.finding import split_layer
-from greenup.imagery.gdal import gdal_settings
-from greenup.measuring.checkpoints import MAX_POINTS, write_points
-from greenup.measuring.classmap import open_series
-from greenup.measuring.sampling import draw
-from greenup.measuring.scan import scan, signature
-from greenup.measuring.zones import SITE, partition, read_zones
+from greenup.mapping.classmap import open_series
+from greenup.measures.scan import scan, signature
+from greenup.survey.zones import SITE, partition, read_zones
 
 POINTS_PER_PART, USUAL_POINTS = 100, (300, 2000)
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from greenup.core.card import COVER, names_built_in
+from greenup.accuracy.checks import map_for
+from greenup.accuracy.points import CheckPoints
 from greenup.core.errors import InputError
 from greenup.core.legend import Legend
 from greenup.core.outputs import check_outputs, exclusive, relative, staged
@@ -16,13 +17,12 @@ from greenup.imagery.finding import Paths, existing, find_imagery, split_layer
 from greenup.jobs.flights import Plan, plan_flights, still_to_map
 from greenup.jobs.measure import RESULTS, Measured, measure_series
 from greenup.jobs.predict import make_maps, with_height
+from greenup.mapping.classmap import ClassMap, require_one_legend
 from greenup.mapping.models import GREENNESS, MapSettings, is_greenness, open_mapper
-from greenup.measuring.checking import map_for
-from greenup.measuring.checkpoints import CheckPoints
-from greenup.measuring.classmap import ClassMap, require_one_legend
-from greenup.measuring.findings import Terms
-from greenup.measuring.site import SITE_FILE, Site, located, read_site, survey_among, write_site
+from greenup.models.card import COVER, names_built_in
 from greenup.report.page import REPORT
+from greenup.survey.findings import Terms
+from greenup.survey.site import SITE_FILE, Site, located, read_site, survey_among, write_site
 
 EARLIER = "earlier"
 

@@ -7,24 +7,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from greenup.core.card import CARD, INT8, ONNX, SPLIT, WEIGHTS, Card
 from greenup.core.errors import InputError
 from greenup.core.extras import require_extra
 from greenup.core.legend import Legend
 from greenup.core.outputs import check_outputs, exclusive, staged
 from greenup.core.progress import SILENT, Progress, is_first_process
 from greenup.core.tables import write_csv
+from greenup.evaluation.examples import draw_examples, example, spread
+from greenup.evaluation.figures import draw_curves
+from greenup.evaluation.scoring import map_piece
 from greenup.imagery.finding import Paths, report_skipped
 from greenup.labels.labelset import find_labelled
 from greenup.mapping.models import MapSettings, open_mapper
 from greenup.mapping.tiling import Tiling
-from greenup.report.examples import draw_examples, example, spread
-from greenup.report.figures import draw_curves
-from greenup.runtime.devices import choose_device
+from greenup.models.card import CARD, INT8, ONNX, SPLIT, WEIGHTS, Card
+from greenup.models.devices import choose_device
 from greenup.training.dataset import Dataset, prepare
 from greenup.training.recipe import Recipe
 from greenup.training.recipes import read_recipe
-from greenup.training.scoring import map_piece
 
 if TYPE_CHECKING:
     from greenup.networks.segmenter import Segmenter

@@ -9,14 +9,14 @@ import shapely
 from affine import Affine
 from numpy.typing import NDArray
 
+from greenup.core.classes import Classes
 from greenup.core.errors import InputError, cause
 from greenup.core.legend import Legend
-from greenup.core.metrics import Classes
-from greenup.imagery.grid import Grid, Window
+from greenup.geo.grid import Grid, Window
+from greenup.geo.shapes import burn
 from greenup.imagery.sources import Source
 from greenup.labels.labelme import image_named
 from greenup.labels.sample import BACKGROUND, SIDES, Found, Sample, WholeLabels
-from greenup.labels.shapes import burn
 
 MAX_ANNOTATIONS = 5_000_000
 DAMAGE = (KeyError, TypeError, ValueError, AttributeError, OverflowError, IndexError)

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from greenup.core.classes import Classes, count_values
 from greenup.core.errors import InputError
 from greenup.core.legend import NODATA, Legend, hex_colour, rgb
-from greenup.core.metrics import Classes, count_values
 
 UNKNOWN = 254
 BLACK = "#000000"

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
+from greenup.core.classes import Classes
 from greenup.core.errors import InputError, cause
 from greenup.core.legend import Legend
-from greenup.core.metrics import Classes
 from greenup.core.text import name_key, read_json
+from greenup.geo.grid import Grid
 from greenup.imagery import photo
 from greenup.imagery.finding import IMAGE_SUFFIXES
-from greenup.imagery.grid import Grid
 from greenup.imagery.sources import Source
 from greenup.labels.sample import BACKGROUND, IGNORE, Found, Sample, WholeLabels
 

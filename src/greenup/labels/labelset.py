@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from greenup.core.classes import Counts
 from greenup.core.errors import InputError
 from greenup.core.legend import NODATA, Legend, legend_of, read_legend
-from greenup.core.metrics import Counts
 from greenup.core.text import name_key, read_json
 from greenup.imagery.finding import Paths, existing, files_under, is_image, split_layer
 from greenup.labels.coco import is_coco, read_coco

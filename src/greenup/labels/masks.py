@@ -12,13 +12,13 @@ from rasterio.enums import ColorInterp, Resampling
 from rasterio.io import DatasetReader
 from rasterio.vrt import WarpedVRT
 
+from greenup.core.classes import Classes
 from greenup.core.errors import InputError
 from greenup.core.legend import NODATA, Legend
-from greenup.core.metrics import Classes
+from greenup.geo.gdal import grid_of, open_raster, reading
+from greenup.geo.grid import Grid, Window, nearest
 from greenup.imagery import photo
 from greenup.imagery.finding import is_image
-from greenup.imagery.gdal import grid_of, open_raster, reading
-from greenup.imagery.grid import Grid, Window, nearest
 from greenup.imagery.sources import Source
 from greenup.labels.colours import Palette, decode_mask
 from greenup.labels.sample import Found, Reading, Sample, WholeLabels

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from greenup.core.classes import Classes
 from greenup.core.errors import InputError, cause
 from greenup.core.legend import NODATA, Legend, legend_of
-from greenup.core.metrics import Classes
 from greenup.core.text import read_text
+from greenup.geo.grid import Grid
 from greenup.imagery.finding import is_image
-from greenup.imagery.grid import Grid
 from greenup.imagery.sources import Source
 from greenup.labels import public_legends as known
 from greenup.labels.colours import decode_mask

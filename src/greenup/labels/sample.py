@@ -7,10 +7,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
+from greenup.core.classes import Classes
 from greenup.core.errors import InputError, choices
 from greenup.core.legend import NODATA, Legend
-from greenup.core.metrics import Classes
-from greenup.imagery.grid import Grid, Window, nearest
+from greenup.geo.grid import Grid, Window, nearest
 from greenup.imagery.sources import Source
 
 Side = Literal["train", "validation", "test"]

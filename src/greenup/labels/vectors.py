@@ -10,16 +10,16 @@ import shapely
 from affine import Affine
 from shapely import Geometry
 
+from greenup.core.classes import Classes
 from greenup.core.errors import InputError
 from greenup.core.legend import NODATA, Legend
-from greenup.core.metrics import Classes
 from greenup.core.text import FORMAT_KEY, name_key, require_format
+from greenup.geo.features import VECTOR_SUFFIXES, Features, read_features
+from greenup.geo.grid import Grid, Window
+from greenup.geo.shapes import burn, footprint
 from greenup.imagery.finding import imagery_among, is_image, source_at
-from greenup.imagery.grid import Grid, Window
 from greenup.imagery.sources import Source
-from greenup.labels.features import VECTOR_SUFFIXES, Features, read_features
 from greenup.labels.sample import IGNORE, Found, Labels, Reading, Sample
-from greenup.labels.shapes import burn, footprint
 
 CLASS_FIELDS = (
     "class",

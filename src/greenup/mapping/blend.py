@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from greenup.core.threads import prefetch
-from greenup.imagery.grid import Window
+from greenup.geo.grid import Window
 from greenup.imagery.scene import Rolling, Scene, Valid
 from greenup.mapping.tiling import Axis, Tiling, as_tile
 from greenup.runtime.base import Logits, Runtime

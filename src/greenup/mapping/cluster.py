@@ -10,8 +10,8 @@ from distributed import Client, Future, KilledWorker, as_completed
 
 from greenup.core.errors import InputError, OutputError, cause
 from greenup.core.progress import Progress
-from greenup.imagery.gdal import gdal_settings
-from greenup.imagery.grid import Window
+from greenup.geo.gdal import gdal_settings
+from greenup.geo.grid import Window
 from greenup.imagery.preview import Previewing, save_preview
 from greenup.imagery.sources import Source
 from greenup.mapping.mapper import Mapper

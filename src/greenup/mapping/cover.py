@@ -13,16 +13,16 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from greenup.core.card import Doubt
+from greenup.core.classes import Classes
 from greenup.core.legend import NODATA
 from greenup.core.margins import ErrorMargins
-from greenup.core.metrics import Classes
 from greenup.core.threads import CORES, in_threads, prefetch
-from greenup.imagery.grid import Grid, Window, nearest
+from greenup.geo.grid import Grid, Window, nearest
 from greenup.imagery.resample import resampled
 from greenup.imagery.scene import Pixels, Rolling, Scene
 from greenup.mapping.mapper import Mapper, Scale, Strips, blank_out, map_grid
 from greenup.mapping.tiling import Tiling, as_tile
+from greenup.models.card import Doubt
 from greenup.runtime.base import Runtime
 from greenup.runtime.cover import LEGEND, classify, heed_near_infrared
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from greenup.core.metrics import Classes
+from greenup.core.classes import Classes
 from greenup.core.threads import in_threads, prefetch
-from greenup.imagery.grid import Window
+from greenup.geo.grid import Window
 from greenup.imagery.resample import resampled
 from greenup.imagery.scene import Pixels, Rolling, Scene
 from greenup.mapping.mapper import Mapper, Strips, blank_out

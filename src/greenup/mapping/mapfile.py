@@ -12,13 +12,13 @@ from PIL import Image, PngImagePlugin
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import MemoryFile
 
+from greenup.core.classes import Classes
 from greenup.core.errors import InputError, cause
 from greenup.core.legend import NODATA, Legend, Roles, rgb
-from greenup.core.metrics import Classes
 from greenup.core.text import FORMAT_KEY
 from greenup.core.threads import ignoring
-from greenup.imagery.gdal import GDAL_ERRORS, gdal_settings, open_raster
-from greenup.imagery.grid import Grid, Window
+from greenup.geo.gdal import GDAL_ERRORS, gdal_settings, open_raster
+from greenup.geo.grid import Grid, Window
 from greenup.imagery.photo import MAX_PIXELS
 
 FORMAT_VERSION = 1

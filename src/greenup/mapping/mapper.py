@@ -7,18 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from greenup.core.card import Card, Resize
+from greenup.core.classes import Classes
 from greenup.core.errors import InputError
 from greenup.core.legend import NODATA, Legend
 from greenup.core.margins import ErrorMargins
-from greenup.core.metrics import Classes
 from greenup.core.threads import prefetch
-from greenup.imagery.grid import Grid, Window
+from greenup.geo.grid import Grid, Window
 from greenup.imagery.resample import resampled
 from greenup.imagery.scene import Scene, Valid
 from greenup.mapping.blend import Blender
 from greenup.mapping.tiling import Tiling, round_up
 from greenup.mapping.upsample import Between, upsample_argmax
+from greenup.models.card import Card, Resize
 from greenup.runtime.base import Runtime
 
 MAX_ENLARGEMENT = 32

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from greenup.core.card import Model, names_built_in
 from greenup.core.errors import InputError
 from greenup.core.legend import Legend
-from greenup.imagery.grid import Grid, require_resolution
+from greenup.geo.grid import Grid, require_resolution
 from greenup.mapping import cover
 from greenup.mapping.greenness import GreennessMapper
 from greenup.mapping.mapper import Mapper, NetworkMapper, Scale, whole_shape
 from greenup.mapping.tiling import Tiling
-from greenup.runtime.devices import open_runtime
+from greenup.models.card import Model, names_built_in
+from greenup.models.devices import open_runtime
 
 ONE_PASS_PIXELS = 1920 * 1088
 GREENNESS = "greenness"

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from greenup.core.classes import Classes
 from greenup.core.legend import Legend
-from greenup.core.metrics import Classes
 from greenup.imagery.scene import Rgb
 
 OPACITY = 0.45

@@ -8,11 +8,11 @@ from uuid import uuid4
 
 import numpy as np
 
+from greenup.core.classes import Classes
 from greenup.core.errors import InputError, OutputError
 from greenup.core.legend import Legend
-from greenup.core.metrics import Classes
 from greenup.core.outputs import LOCK, exclusive, writing
-from greenup.imagery.grid import Grid, Window
+from greenup.geo.grid import Grid, Window
 from greenup.mapping.mapfile import BLOCK_PX, Tags, encode_part, write_cog
 
 

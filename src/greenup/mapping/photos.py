@@ -8,7 +8,7 @@ from typing import Self
 
 from PIL import Image
 
-from greenup.core.metrics import count_values
+from greenup.core.classes import count_values
 from greenup.core.outputs import staged
 from greenup.core.progress import Progress
 from greenup.core.tables import write_csv

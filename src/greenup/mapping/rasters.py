@@ -9,8 +9,8 @@ from threading import Thread
 
 from greenup.core.outputs import relative
 from greenup.core.progress import Progress
-from greenup.imagery.gdal import gdal_settings
-from greenup.imagery.grid import Window
+from greenup.geo.gdal import gdal_settings
+from greenup.geo.grid import Window
 from greenup.imagery.preview import Previewing, save_preview
 from greenup.imagery.scene import Scene
 from greenup.imagery.sources import Source

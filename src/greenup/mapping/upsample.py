@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from greenup.core.metrics import Classes
+from greenup.core.classes import Classes
 
 UNDECIDED = 255
 VALUES_AT_ONCE = 2**18

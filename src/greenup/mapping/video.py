@@ -11,13 +11,13 @@ from typing import Any
 import av
 import numpy as np
 
+from greenup.core.classes import count_values
 from greenup.core.errors import InputError, cause
-from greenup.core.metrics import count_values
 from greenup.core.outputs import staged
 from greenup.core.progress import Progress
 from greenup.core.tables import write_csv
 from greenup.core.threads import CORES, in_threads
-from greenup.imagery.grid import Grid
+from greenup.geo.grid import Grid
 from greenup.imagery.scene import Picture, Pixels, Rgb
 from greenup.imagery.telemetry import telemetry_beside
 from greenup.mapping.models import MapSettings, open_mapper

@@ -17,14 +17,14 @@ from greenup.mapping import mapfile
 from greenup.mapping.cover import NIR_NOTE
 from greenup.mapping.greenness import NDVI_NOTE
 from greenup.mapping.models import checksum_in
-from greenup.measuring.change import GAIN_LOSS
-from greenup.measuring.findings import Findings
-from greenup.measuring.site import Site
-from greenup.measuring.tables import accuracy_rows
-from greenup.measuring.zones import SITE
 from greenup.report import sections
 from greenup.report.colours import readable
+from greenup.report.tables import accuracy_rows
 from greenup.runtime import cover, greenness
+from greenup.survey.change import GAIN_LOSS
+from greenup.survey.findings import Findings
+from greenup.survey.site import Site
+from greenup.survey.zones import SITE
 
 REPORT = "report.html"
 Caution = tuple[str, dict[str, Any]]

@@ -9,13 +9,13 @@ import numpy as np
 from PIL import Image
 
 from greenup.core.legend import Legend
+from greenup.geo.grid import describe_crs
 from greenup.imagery.camera import METRES_PER_DEGREE
-from greenup.imagery.grid import describe_crs
 from greenup.mapping.photos import Photo, overlay_path
-from greenup.measuring.change import GAIN_LOSS, Change
-from greenup.measuring.findings import Dated, Findings
-from greenup.measuring.verdicts import M2_PER_HECTARE
+from greenup.measures.verdicts import M2_PER_HECTARE
 from greenup.report.view import View, classes_url, data_url
+from greenup.survey.change import GAIN_LOSS, Change
+from greenup.survey.findings import Dated, Findings
 
 MOST_CHARTS, MOST_LABELS, MOST_PATCHES, MOST_OUTLINES, MOST_PICTURES = 24, 30, 10, 1500, 300
 Section = dict[str, Any]

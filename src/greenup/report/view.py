@@ -13,16 +13,16 @@ from PIL import Image
 from rasterio.crs import CRS
 from shapely import Geometry
 
+from greenup.core.classes import Classes
 from greenup.core.errors import InputError
 from greenup.core.legend import NODATA, Legend
-from greenup.core.metrics import Classes
-from greenup.imagery.grid import Grid
+from greenup.geo.grid import Grid
+from greenup.geo.shapes import WGS84, in_pixels, reproject
+from greenup.geo.warp import warped
 from greenup.imagery.preview import Previewing, preview_path
 from greenup.imagery.scene import Rgb
-from greenup.imagery.warp import warped
-from greenup.labels.shapes import WGS84, in_pixels, reproject
+from greenup.mapping.classmap import ClassMap
 from greenup.mapping.mapfile import palette_image
-from greenup.measuring.classmap import ClassMap
 
 SIDE_PX = 1500
 FULL_SIZE_DATES = 3.5  # more dates than this share the same bytes, so that the file can be emailed

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from greenup.core.card import Doubt
+from greenup.core.classes import Classes
 from greenup.core.legend import Legend, Roles
-from greenup.core.metrics import Classes
+from greenup.models.card import Doubt
 from greenup.runtime.base import Logits
 
 LEGEND = Legend(

@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 from platformdirs import user_cache_path
 
-from greenup.core.card import INT8
 from greenup.core.errors import InputError, OutputError, cause
 from greenup.core.outputs import checksum, staged_file
+from greenup.models.card import INT8
 from greenup.runtime.base import Logits, Tile
 
 CONVERTER = "openvino.tools.ovc"

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from greenup.core.classes import Classes
 from greenup.core.legend import MINE
-from greenup.core.metrics import Classes
 from greenup.imagery.scene import Rgb
 
 WIDTH_M, HEIGHT_M = 512, 384

@@ -7,12 +7,12 @@ import shapely
 from rasterio.crs import CRS
 from shapely import Geometry, affinity
 
+from greenup.accuracy.checks import classes_at
+from greenup.accuracy.points import set_truth
 from greenup.core.legend import MINE, NODATA
-from greenup.labels.features import read_features
-from greenup.labels.geopackage import write_layer
-from greenup.measuring.checking import classes_at
-from greenup.measuring.checkpoints import set_truth
-from greenup.measuring.classmap import ClassMap
+from greenup.geo.features import read_features
+from greenup.geo.geopackage import write_layer
+from greenup.mapping.classmap import ClassMap
 from greenup.synthetic import flights, landscape
 from greenup.synthetic.landscape import Plan, Point
 

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from greenup.core.classes import Classes
 from greenup.core.legend import NODATA
-from greenup.core.metrics import Classes
 from greenup.imagery.scene import FILL, Rgb
 from greenup.training.recipe import Data
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from greenup.core.card import Split
+from greenup.core.classes import Counts, count_values
 from greenup.core.errors import InputError
 from greenup.core.legend import Legend
-from greenup.core.metrics import Counts, count_values
 from greenup.core.progress import Progress
 from greenup.core.threads import in_threads
+from greenup.evaluation.pieces import Piece, cut, plan_resize, usual_resolution_m
 from greenup.labels.labelset import nothing_labelled, require_not_binary
 from greenup.labels.sample import Sample
 from greenup.mapping.mapper import Scale
-from greenup.training.pieces import Piece, cut, plan_resize, usual_resolution_m
+from greenup.models.card import Split
 from greenup.training.recipe import Recipe
 from greenup.training.split import shared_ground, split
 from greenup.training.store import Store

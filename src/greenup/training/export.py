@@ -11,9 +11,9 @@ from safetensors.torch import save
 from torch.overrides import TorchFunctionMode
 
 from greenup.core.architecture import Architecture
-from greenup.core.card import CARD, ONNX, SPLIT, WEIGHTS, Card, Split
 from greenup.core.errors import InputError, cause
 from greenup.core.threads import ignoring
+from greenup.models.card import CARD, ONNX, SPLIT, WEIGHTS, Card, Split
 from greenup.networks.segmenter import Segmenter
 from greenup.networks.sfa_ppm import adaptive_mean
 from greenup.runtime.openvino import OpenVinoRuntime

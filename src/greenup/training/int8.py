@@ -9,17 +9,17 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from greenup.core.card import INT8, ONNX, Card, Int8Check
-from greenup.core.metrics import Scores, confusion
+from greenup.evaluation.metrics import Scores, confusion
+from greenup.evaluation.scoring import map_piece
 from greenup.imagery.scene import FILL
 from greenup.mapping.mapper import NetworkMapper
 from greenup.mapping.tiling import Tiling
+from greenup.models.card import INT8, ONNX, Card, Int8Check
 from greenup.runtime.base import Tile
 from greenup.runtime.openvino import OpenVinoRuntime, channel_ranges
 from greenup.training.dataset import Dataset
 from greenup.training.recipe import Data
 from greenup.training.sampler import Sampler
-from greenup.training.scoring import map_piece
 
 # The promise is 0.3 points of mIoU on unseen images, so validation must do better than that.
 MAX_MIOU_LOSS, MIN_AGREEMENT = 0.002, 0.99

@@ -14,10 +14,10 @@ from accelerate import Accelerator
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from greenup.core.card import Card
 from greenup.core.errors import InputError
-from greenup.core.metrics import Scores
 from greenup.core.progress import Progress
+from greenup.evaluation.metrics import Scores
+from greenup.models.card import Card
 from greenup.networks.segmenter import Segmenter
 from greenup.runtime.pytorch import TorchRuntime
 from greenup.training.checkpoint import Run, Weights, copy_weights, load_checkpoint, save_checkpoint

@@ -10,7 +10,7 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
-from greenup.core.metrics import Classes
+from greenup.core.classes import Classes
 from greenup.core.threads import CORES, in_threads
 from greenup.imagery.scene import Rgb
 from greenup.training.augment import random_crop

@@ -8,11 +8,11 @@ import shapely
 from rasterio.crs import CRS
 from shapely import Geometry
 
+from greenup.core.classes import Counts
 from greenup.core.errors import InputError
-from greenup.core.metrics import Counts
-from greenup.imagery.grid import Grid
-from greenup.labels.shapes import footprint
-from greenup.training.pieces import Piece
+from greenup.evaluation.pieces import Piece
+from greenup.geo.grid import Grid
+from greenup.geo.shapes import footprint
 from greenup.training.recipe import Validation
 
 DRAWS = 64

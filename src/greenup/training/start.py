@@ -5,16 +5,16 @@ from pathlib import Path
 import timm
 
 from greenup.core.architecture import FINE_MSFE, Architecture
-from greenup.core.card import CARD, COVER, WEIGHTS, Model, Origin
 from greenup.core.errors import InputError
 from greenup.core.legend import Legend
 from greenup.core.progress import Progress
+from greenup.models.card import CARD, COVER, WEIGHTS, Model, Origin
+from greenup.models.hub import fetch
+from greenup.models.transformers_format import WEIGHT_FILES, Checkpoint, read_weights
 from greenup.networks.build import build
 from greenup.networks.encoders import require_timm_name
 from greenup.networks.mit import MIT_SIZES
 from greenup.networks.segmenter import Segmenter
-from greenup.training.hub import fetch
-from greenup.training.transformers_format import WEIGHT_FILES, Checkpoint, read_weights
 
 SCRATCH = Origin(origin="none: trained from scratch", licence="none needed")
 STANDARD = ("imagenet", "ade20k")

@@ -10,11 +10,11 @@ from threading import Lock
 import numpy as np
 from numpy.typing import NDArray
 
+from greenup.core.classes import Classes
 from greenup.core.legend import NODATA, Legend
-from greenup.core.metrics import Classes
+from greenup.evaluation.pieces import Piece
 from greenup.imagery.scene import Rgb
 from greenup.mapping.mapper import Scale
-from greenup.training.pieces import Piece
 
 BYTES_PER_PIXEL = 4
 ANCHORS_PER_CLASS = 512

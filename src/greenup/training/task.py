@@ -6,10 +6,12 @@ from typing import Protocol
 import numpy as np
 from torch import Tensor
 
-from greenup.core.card import Card
-from greenup.core.metrics import Counts, confusion
+from greenup.core.classes import Counts
+from greenup.evaluation.metrics import confusion
+from greenup.evaluation.scoring import map_piece
 from greenup.mapping.mapper import NetworkMapper
 from greenup.mapping.tiling import Tiling
+from greenup.models.card import Card
 from greenup.networks.segmenter import Segmenter
 from greenup.runtime.base import Runtime
 from greenup.training.calibrate import calibrate
@@ -17,7 +19,6 @@ from greenup.training.dataset import Dataset
 from greenup.training.loss import loss_of
 from greenup.training.recipe import Recipe
 from greenup.training.sampler import Batch, Sampler
-from greenup.training.scoring import map_piece
 
 
 class Task(Protocol):

@@ -1,0 +1,1 @@
+"""Check points: drawing them, reading them, and estimating from them."""

@@ -1,0 +1,1 @@
+"""Scores against labels, with researchers' plots and tables."""

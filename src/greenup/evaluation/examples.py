@@ -1,0 +1,36 @@
+"""Image, truth and prediction side by side."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from greenup.core.legend import Legend
+from greenup.evaluation.figures import coloured, draw_sheet, thumbnail
+from greenup.evaluation.pieces import Piece
+from greenup.evaluation.scoring import Scored
+from greenup.imagery.resample import resampled
+from greenup.imagery.scene import Rgb
+
+Item = TypeVar("Item")
+Panels = list[tuple[str, Rgb]]
+
+
+def spread(items: Sequence[Item], most: int) -> list[Item]:
+    """Up to `most` items, evenly from first to last: examples that nobody picked."""
+    return [items[index] for index in np.unique(np.linspace(0, len(items) - 1, most).astype(int))]
+
+
+def example(piece: Piece, scored: Scored, legend: Legend) -> Panels:
+    with piece.sample.source.open() as scene:
+        rgb = resampled(scene, piece.grid).read(scored.window).filled()
+    return [
+        (piece.sample.source.path.as_posix(), thumbnail(rgb)),
+        ("Truth", coloured(thumbnail(scored.truth), legend)),
+        ("Prediction", coloured(thumbnail(scored.predicted), legend)),
+    ]
+
+
+def draw_examples(path: Path, examples: Sequence[Panels], legend: Legend) -> None:
+    draw_sheet(path, [panel for panels in examples for panel in panels], 3, legend)

@@ -1,0 +1,1 @@
+"""Grids, vector files, and true areas on the ground."""

@@ -1,0 +1,104 @@
+"""Opening rasters through GDAL: few drivers, a small cache, no network, and errors for users."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from affine import Affine
+from rasterio._err import CPLE_BaseError
+from rasterio.crs import CRS
+from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
+
+from greenup.core.errors import InputError, cause
+from greenup.core.text import read_text
+from greenup.core.threads import ignoring
+from greenup.geo.grid import Grid
+from greenup.geo.vrt import vrt_sources
+
+GDAL_ERRORS = (RasterioError, CPLE_BaseError)
+DRIVERS = ["GTiff", "JPEG", "PNG", "BMP", "WEBP", "JP2OpenJPEG", "HFA"]
+MAX_SIDE_PX = 500_000
+MAX_PIXELS = 50 * 10**9
+
+# A file can name other files, and those can be URLs. No request survives a proxy of this scheme.
+OFFLINE = {
+    "GDAL_HTTP_PROXY": "offline://greenup",
+    "GDAL_HTTPS_PROXY": "offline://greenup",
+    "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
+}
+
+
+def gdal_settings() -> rasterio.Env:
+    return rasterio.Env(
+        GDAL_CACHEMAX=128 * 2**20,  # the default is 5% of the machine's memory
+        GDAL_NUM_THREADS="ALL_CPUS",
+        GDAL_ERROR_ON_LIBJPEG_WARNING=True,  # or a truncated JPEG reads as grey
+        COG_TMP_COMPRESSION="PACKBITS",  # of the overviews, on their way into a map
+        **OFFLINE,
+    )
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        with gdal_settings():
+            yield
+    except GDAL_ERRORS as error:
+        raise unreadable(path, error) from None
+
+
+def unreadable(path: Path, error: Exception) -> InputError:
+    return InputError(
+        f"{path} is not an image, or is damaged or cut short ({cause(error)}). "
+        "Copy or export it again as a GeoTIFF, JPEG or PNG."
+    )
+
+
+def open_raster(path: Path, depth: int = 0) -> DatasetReader:
+    if not path.is_file():
+        raise InputError(f"{path} does not exist. Check the path.")
+    if is_vrt := path.suffix.lower() == ".vrt":
+        for source in vrt_sources(path, depth):
+            open_raster(source, depth + 1).close()
+    with reading(path), ignoring(NotGeoreferencedWarning):
+        raster = DatasetReader(str(path.absolute()), driver=["VRT"] if is_vrt else DRIVERS)
+    if max(raster.shape) > MAX_SIDE_PX or raster.height * raster.width > MAX_PIXELS:
+        raster.close()
+        raise InputError(
+            f"{path} is {raster.width:,} × {raster.height:,} px, past the limit of "
+            f"{MAX_SIDE_PX:,} px a side and {MAX_PIXELS // 10**9} gigapixels. Export it in parts."
+        )
+    return raster
+
+
+def grid_of(raster: DatasetReader, path: Path) -> Grid:
+    if raster.transform == Affine.identity() or raster.transform.is_degenerate:
+        return Grid(*raster.shape)
+    grid = Grid(raster.height, raster.width, raster.transform, raster.crs or _crs_beside(path))
+    try:
+        with gdal_settings():
+            possible = grid.crs is None or bool(np.isfinite(grid.ground_points_m([0], [0])).all())
+    except GDAL_ERRORS:
+        possible = False
+    if not possible:
+        raise InputError(
+            f"{path} has coordinates that are impossible in its coordinate system. "
+            "Assign the right one, for example with Raster > Projections > Assign in QGIS."
+        )
+    return grid
+
+
+def _crs_beside(path: Path) -> CRS | None:
+    """GDAL reads the world file beside an image, but not the .prj."""
+    for prj in (path.with_suffix(".prj"), path.with_suffix(".PRJ")):
+        if prj.is_file():
+            try:
+                return CRS.from_wkt(read_text(prj))
+            except CRSError:
+                raise InputError(
+                    f"{prj} does not describe a coordinate system. Export it again."
+                ) from None
+    return None

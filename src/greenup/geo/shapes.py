@@ -1,0 +1,83 @@
+"""Geometry: repairing it, and moving it between coordinate systems and onto pixels."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from rasterio import warp
+from rasterio.crs import CRS
+from rasterio.errors import CRSError, NotGeoreferencedWarning
+from rasterio.features import rasterize
+from shapely import Geometry
+from shapely.affinity import affine_transform
+
+from greenup.core.errors import InputError
+from greenup.core.threads import ignoring
+from greenup.geo.gdal import GDAL_ERRORS, gdal_settings
+from greenup.geo.grid import Grid
+
+WGS84 = CRS.from_epsg(4326)
+
+
+def area_of(shape: Geometry) -> Geometry:
+    parts = [
+        shapely.Polygon(part.coords)
+        if part.geom_type in ("LineString", "LinearRing")
+        and part.is_closed
+        and len(part.coords) > 3
+        else part
+        for part in shapely.get_parts(shapely.get_parts(shape))
+    ]
+    polygons = [part for part in parts if part.geom_type == "Polygon"]
+    if len(polygons) == 1 and polygons[0].is_valid:
+        return polygons[0]
+    return shapely.union_all(shapely.make_valid(polygons, method="structure", keep_collapsed=False))
+
+
+def parse_crs(text: str) -> CRS:
+    if re.fullmatch(r"[^/\\]*|.*\[.*\]", text, re.DOTALL):  # GDAL would open a path or URL
+        with suppress(CRSError), gdal_settings():
+            return CRS.from_user_input(f"EPSG:{text}" if text.isdecimal() else text)
+    raise InputError(f"'{text}' is not a coordinate system. Write it like EPSG:4526.")
+
+
+def reproject(shapes: Sequence[Geometry], source: CRS | None, target: CRS | None) -> list[Geometry]:
+    """Empty if they cannot be. Long edges are split first, since straight lines bend."""
+    if source == target:
+        return list(shapes)
+    lengths = shapely.length(shapes)
+    split = shapely.segmentize(shapes, np.where(lengths > 0, lengths / 64, 1))
+    try:
+        with gdal_settings():
+            moved = shapely.transform(
+                split, lambda points: np.column_stack(warp.transform(source, target, *points.T))
+            )
+    except (*GDAL_ERRORS, SystemError):
+        return []
+    if not np.isfinite(shapely.get_coordinates(moved)).all():
+        return []
+    return [shape if shape.is_valid else area_of(shape) for shape in moved]
+
+
+def burn(shapes: Sequence[tuple[Geometry, int]], grid: Grid, fill: int) -> NDArray[np.uint8]:
+    """Each pixel gets the value of the last shape that holds its centre."""
+    values = np.full(grid.shape, fill, np.uint8)
+    if shapes:
+        with ignoring(NotGeoreferencedWarning):
+            rasterize(shapes, out=values, transform=grid.transform)
+    return values
+
+
+def in_pixels(shapes: Sequence[Geometry], crs: CRS | None, grid: Grid) -> list[Geometry]:
+    """As (col, row) on a grid."""
+    assert grid.transform is not None
+    matrix = (~grid.transform).to_shapely()
+    return [affine_transform(shape, matrix) for shape in reproject(shapes, crs, grid.crs)]
+
+
+def footprint(grid: Grid, crs: CRS | None) -> Geometry:
+    """The ground under a grid."""
+    return shapely.Polygon(np.column_stack(grid.outline(crs)))

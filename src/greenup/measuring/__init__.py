@@ -1,1 +1,0 @@
-"""From maps to evidence: areas, change, criteria and estimates."""

@@ -1,0 +1,155 @@
+"""The model folder, and the card that says what the model in it is."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, PositiveFloat, PositiveInt
+
+from greenup.core.architecture import Architecture
+from greenup.core.errors import InputError, cause
+from greenup.core.legend import Legend
+from greenup.core.margins import ErrorMargins
+from greenup.core.outputs import checksum
+from greenup.core.text import require_format, validate
+
+CARD = "card.json"
+WEIGHTS = "weights.safetensors"
+ONNX = "model.onnx"
+INT8 = "model.int8.onnx"
+SPLIT = "split.json"
+FORMAT_VERSION = 1
+COVER = "cover"  # the name of the built-in model
+COVER_FOLDER = Path(__file__).parent / COVER
+
+
+class Origin(BaseModel, frozen=True):
+    """Where a model's initial weights came from, and on what terms."""
+
+    origin: str
+    licence: str
+
+
+class Resize(BaseModel, frozen=True):
+    """How a recipe rescaled its images, so that mapping can do the same."""
+
+    height_px: PositiveInt
+    width_px: PositiveInt
+    shortest_px: PositiveInt  # the range of the training images' longer sides
+    longest_px: PositiveInt
+    typical_zoom: tuple[PositiveFloat, PositiveFloat]  # down, across
+
+    def apply(self, height: int, width: int) -> tuple[int, int]:
+        """An image like the training ones is resized as they were. Any other, such as a whole
+        orthomosaic, is zoomed by their usual factor, so that things keep their size."""
+        if self.shortest_px / 1.25 <= max(height, width) <= self.longest_px * 1.25:
+            return self.height_px, self.width_px
+        down, across = self.typical_zoom
+        return max(round(height * down), 1), max(round(width * across), 1)
+
+
+class Int8Check(BaseModel, frozen=True):
+    """How an 8-bit copy did on the validation images, and whether the CPU therefore uses it."""
+
+    miou_loss: float
+    agreement: float  # the share of pixels that it maps as float32 does
+    used: bool
+
+
+class Doubt(BaseModel, frozen=True):
+    """Between these chances of being plants, the built-in model calls a pixel unsure."""
+
+    least: float
+    most: float
+
+
+class Card(BaseModel, frozen=True):
+    format_version: int = FORMAT_VERSION
+    legend: Legend
+    network: Architecture
+    tile_px: PositiveInt
+    stride_px: PositiveInt = 4  # input pixels per output cell
+    any_size: bool = True  # False when the ONNX file holds only for `tile_px`
+    resolution_m: PositiveFloat | None = None
+    resize: Resize | None = None
+    score_crop_px: PositiveInt | None = None  # score only a centre crop, as MFSNet's paper did
+    initial_weights: Origin
+    int8: Int8Check | None = None
+    scores: dict[str, Any] | None = None  # on the validation images, as `evaluate --json` prints
+    training: dict[str, Any] | None = None
+    # Only the built-in model has these.
+    doubt: Doubt | None = None
+    margins: ErrorMargins | None = None
+    credits: tuple[str, ...] = ()  # for the imagery that it was made from
+
+
+class Used(BaseModel, frozen=True):
+    """An image that training used, known by its content so that a copy is recognised."""
+
+    name: str
+    checksum: str
+    part: tuple[float, float, float, float] | None = None  # top, bottom, left, right, from 0 to 1
+
+
+class Split(BaseModel, frozen=True):
+    """Which images a model trained on, and which chose its weights."""
+
+    format_version: int = FORMAT_VERSION
+    train: list[Used] = []
+    validation: list[Used] = []
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model folder whose card has been read."""
+
+    folder: Path
+    card: Card
+
+    @classmethod
+    def open(cls, folder: Path | str) -> Self:
+        folder = COVER_FOLDER if names_built_in(folder, COVER) else Path(folder)
+        if not folder.is_dir():
+            raise InputError(
+                f"{folder} is not a model folder. Give the folder that `greenup train` wrote, "
+                f"or the built-in model `{COVER}`."
+            )
+        return cls(folder, validate(Card, _read_versioned(folder, CARD), folder / CARD))
+
+    def file(self, name: str) -> Path:
+        return _require(self.folder, name)
+
+    @cached_property
+    def checksum(self) -> str:
+        return checksum(self.file(ONNX))
+
+    def split(self) -> Split:
+        return validate(Split, _read_versioned(self.folder, SPLIT), self.folder / SPLIT)
+
+
+def names_built_in(given: Path | str, name: str, beside: Path = Path()) -> bool:
+    """A model of the user's own, in a folder of that name, comes first."""
+    return str(given).lower() == name and not (beside / given / CARD).exists()
+
+
+def _require(folder: Path, name: str) -> Path:
+    if not (folder / name).is_file():
+        raise InputError(
+            f"{folder / name} is missing, so {folder} is not a whole model. "
+            "Copy the whole model folder again, or train it again."
+        )
+    return folder / name
+
+
+def _read_versioned(folder: Path, name: str) -> Any:
+    try:
+        data = json.loads(_require(folder, name).read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(
+            f"{folder / name} is damaged ({cause(error)}). Copy the model again."
+        ) from None
+    version = data.get("format_version") if isinstance(data, dict) else None
+    require_format(version, FORMAT_VERSION, folder / name)
+    return data

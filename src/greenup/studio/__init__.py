@@ -1,0 +1,1 @@
+"""The local page for painting, surveying and checking."""

@@ -1,0 +1,68 @@
+"""One flight's check points, as they are being answered. They join the survey only when all are."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from greenup.accuracy.points import set_truth
+from greenup.core.errors import InputError, choices
+from greenup.core.outputs import checksum, relative
+from greenup.geo.features import read_features, text_of
+from greenup.mapping.classmap import ClassMap
+from greenup.studio.painting.project import Project, Sheet
+
+CHECKS = "checks"
+
+
+@dataclass(frozen=True)
+class Point:
+    number: int
+    col: float
+    row: float
+    truth: str
+
+
+@dataclass(frozen=True)
+class Check:
+    sheet: Sheet
+    made: ClassMap
+    path: Path  # named after the map's content, so that a new map gets new points
+    seed: int
+    is_counted: bool  # whether the survey lists it
+
+    @classmethod
+    def of(cls, project: Project, sheet: Sheet) -> Self:
+        site = project.site()
+        if (made := project.map_of(sheet, site)) is None:
+            raise InputError(f"{sheet.image} has no map to check yet. Run the survey first.")
+        mark = checksum(made.path)[:8]
+        path = project.folder / CHECKS / f"{made.path.stem}-{mark}.gpkg"
+        is_counted = relative(path, project.folder) in project.flight(sheet, site).checked
+        return cls(sheet, made, path, int(mark, 16), is_counted)
+
+    def points(self) -> list[Point]:
+        if not self.path.is_file():
+            return []
+        features = read_features(self.path, "Point")
+        places = self.sheet.plane.to_pixels(features.shapes, features.crs)
+        return [
+            Point(int(fields["point"]), place.x, place.y, text_of(fields["truth"]))
+            for place, fields in zip(places, features.fields, strict=True)
+        ]
+
+    def answer(self, number: int, truth: str) -> None:
+        if not self.path.is_file():
+            raise InputError(f"{self.made.path} has no check points yet. Draw them first.")
+        if self.is_counted:
+            raise InputError(
+                f"{self.path} is complete and its verdicts are out, so its answers stand. "
+                "Correct a real mistake in QGIS."
+            )
+        if truth not in (names := self.made.legend.names):
+            raise InputError(f"{self.made.path} has no class '{truth}'. {choices(truth, names)}")
+        set_truth(self.path, {number: truth})
+
+    def require_complete(self) -> None:
+        points = self.points()
+        if (left := sum(not point.truth for point in points)) or not points:
+            raise InputError(f"{self.path} has {left or 'all its'} points unanswered. Answer them.")

@@ -1,0 +1,105 @@
+"""The classes that are being painted, kept as an ordinary legend beside the strokes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from threading import RLock
+
+from greenup.core.errors import InputError, choices
+from greenup.core.legend import MINE, Legend, legend_of, read_legend
+from greenup.core.outputs import staged_file
+from greenup.core.text import name_key
+from greenup.studio.painting.strokes import Strokes, stamp
+
+REHABILITATION = Legend(
+    {
+        "green vegetation": "#009E73",
+        "dry vegetation and litter": "#F0E442",
+        "bare ground": "#D55E00",
+        "rock": "#BBBBBB",
+        "water": "#0072B2",
+        "built": "#CC79A7",
+    }
+)
+SETS = {"rehabilitation": REHABILITATION, "mine": MINE}
+MAX_CLASSES = 30
+
+
+class Palette:
+    def __init__(self, path: Path, strokes: Sequence[Strokes]) -> None:
+        self.path, self.strokes = path, strokes
+        self.lock = RLock()  # held while painting, so that a class is not renamed under a stroke
+        self._stamp: tuple[int, ...] = ()
+        self._stored: dict[str, str] = {}
+
+    def painted(self) -> list[str]:
+        """The class of every stroke."""
+        return [label for strokes in self.strokes for label in strokes.now().labels]
+
+    def classes(self) -> dict[str, str]:
+        """Those of the legend, and any other that a stroke has, as after an edit in QGIS."""
+        with self.lock:
+            if (found := stamp(self.path)) != self._stamp:
+                self._stored, self._stamp = read_legend(self.path).classes if found else {}, found
+            classes = dict(self._stored)
+            for label in dict.fromkeys(self.painted()):
+                if name_key(label) not in map(name_key, classes):
+                    classes[label] = _spare_colour(classes)
+            return classes
+
+    def legend(self) -> Legend | None:
+        return Legend(classes) if (classes := self.classes()) else None
+
+    def require(self, name: str) -> None:
+        if name not in (classes := self.classes()):
+            raise InputError(f"{self.path} has no class '{name}'. {choices(name, classes)}")
+
+    def use(self, legend: Legend) -> None:
+        with self.lock:
+            if lost := [label for label in self.painted() if legend.find(label) is None]:
+                raise InputError(
+                    f"{self.path.parent} has strokes of '{lost[0]}', which that legend lacks. "
+                    "Rename the class, or keep the present classes."
+                )
+            self._write(self._checked(list(legend.classes.items())))
+
+    def add(self, name: str) -> None:
+        with self.lock:
+            classes = self.classes()
+            self._write(self._checked([*classes.items(), (name, _spare_colour(classes))]))
+
+    def change(self, old: str, name: str, colour: str) -> None:
+        with self.lock:
+            self.require(old)
+            pairs = [(name, colour) if n == old else (n, c) for n, c in self.classes().items()]
+            legend = self._checked(pairs)
+            for strokes in self.strokes if name != old else ():
+                strokes.rename(old, name)
+            self._write(legend)
+
+    def remove(self, name: str) -> None:
+        with self.lock:
+            self.require(name)
+            self.use(self._checked([pair for pair in self.classes().items() if pair[0] != name]))
+
+    def _checked(self, pairs: Sequence[tuple[str, str]]) -> Legend:
+        names = [name for name, _ in pairs]
+        try:
+            if odd := [name for name in names if name_key(name) in ("", "ignore")]:
+                raise ValueError(f"a class cannot be called '{odd[0]}'")
+            if twice := [name for name in names if names.count(name) > 1]:
+                raise ValueError(f"the name {twice[0]} is used twice")
+            if len(names) > MAX_CLASSES:
+                raise ValueError(f"the studio paints at most {MAX_CLASSES} classes")
+            return Legend({name: colour.upper() for name, colour in pairs})
+        except ValueError as error:
+            raise InputError(f"{self.path} cannot take that: {error}. Choose another.") from None
+
+    def _write(self, legend: Legend) -> None:
+        with staged_file(self.path) as scratch:
+            scratch.write_text(legend.to_toml(), encoding="utf-8")
+        self._stored, self._stamp = legend.classes, stamp(self.path)
+
+
+def _spare_colour(classes: dict[str, str]) -> str:
+    colours = legend_of(map(str, range(len(classes) + 1))).classes.values()
+    return next(colour for colour in colours if colour not in classes.values())

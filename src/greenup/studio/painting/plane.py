@@ -1,0 +1,68 @@
+"""One flight as the studio sees it: a grid of pixels at the resolution that it maps at."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import shapely
+from affine import Affine
+from rasterio.crs import CRS
+from shapely import Geometry
+
+from greenup.geo.grid import Grid, Window
+from greenup.geo.shapes import in_pixels
+from greenup.imagery.sources import Source
+from greenup.labels.vectors import as_drawn_on
+from greenup.mapping.mapper import map_grid
+
+TILE_PX = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """`grid` always has a transform."""
+
+    source: Source
+    grid: Grid
+
+    @classmethod
+    def of(cls, source: Source, resolution_m: float | None) -> Self:
+        return cls(source, as_drawn_on(map_grid(source.grid, resolution_m, source.path)))
+
+    @property
+    def transform(self) -> Affine:
+        assert self.grid.transform is not None
+        return self.grid.transform
+
+    def to_ground(self, shape: Geometry) -> Geometry:
+        """From (col, row) to the flight's own coordinates."""
+        return shapely.affinity.affine_transform(shape, self.transform.to_shapely())
+
+    def to_pixels(self, shapes: Sequence[Geometry], crs: CRS | None) -> list[Geometry]:
+        return in_pixels(shapes, crs, self.grid)
+
+    def view(self, zoom: int, col: int, row: int) -> Grid:
+        """The grid of one tile on the page. Zoom 0 is this plane's own, and each step doubles it."""
+        transform = self.transform @ Affine.scale(2.0**-zoom)
+        transform @= Affine.translation(col * TILE_PX, row * TILE_PX)
+        return Grid(TILE_PX, TILE_PX, transform, self.grid.crs)
+
+    def tiles(self) -> list[Window]:
+        return self.grid.window.blocks(TILE_PX, TILE_PX)
+
+    def tile(self, col: int, row: int) -> Window:
+        """Empty beyond the image."""
+        top, left = row * TILE_PX, col * TILE_PX
+        return Window(top, top + TILE_PX, left, left + TILE_PX).shared(self.grid.window)
+
+    def tiles_under(self, shape: Geometry) -> list[Window]:
+        """Those that a shape on the ground reaches into."""
+        (pixels,) = self.to_pixels([shape], self.grid.crs)
+        left, top, right, bottom = (np.array(pixels.bounds) // TILE_PX).astype(int).tolist()
+        span = Window(top * TILE_PX, (bottom + 1) * TILE_PX, left * TILE_PX, (right + 1) * TILE_PX)
+        if not span.meets(self.grid.window):
+            return []
+        tiles = span.shared(self.grid.window).blocks(TILE_PX, TILE_PX)
+        boxes = [shapely.box(t.left, t.top, t.right, t.bottom) for t in tiles]
+        return [t for t, hit in zip(tiles, shapely.intersects(pixels, boxes), strict=True) if hit]

@@ -1,0 +1,82 @@
+"""The page's long steps. Each goes through the same Python API as the commands."""
+
+import shutil
+from itertools import count
+
+from greenup.core.errors import InputError
+from greenup.core.outputs import scratch_in, writing
+from greenup.core.progress import Progress
+from greenup.jobs.sample import sample
+from greenup.jobs.survey import survey
+from greenup.jobs.train import train
+from greenup.studio.painting.checks import Check
+from greenup.studio.painting.lessons import write_lessons
+from greenup.studio.painting.live import LiveMap
+from greenup.studio.painting.project import CACHE, Project
+from greenup.training.recipe import Recipe
+
+MODELS = "models"
+POOR_MIOU = 0.6
+
+
+def keep_model(
+    project: Project, live: LiveMap, recipe: Recipe, minutes: float, progress: Progress
+) -> None:
+    """Each model gets a folder of its own, since earlier maps and reports name theirs."""
+    names = (f"{MODELS}/painted-{number}" for number in count(1))
+    name = next(name for name in names if not (project.folder / name).exists())
+    with writing(project.folder), scratch_in(project.folder / CACHE) as scratch:
+        lessons, model = scratch / "lessons", scratch / "model"
+        write_lessons(live, lessons, progress)
+        with progress.task("Loading the network"):
+            trained = train(lessons, model, recipe=recipe, minutes=minutes, progress=progress)
+        (project.folder / MODELS).mkdir(exist_ok=True)
+        shutil.move(model, project.folder / name)
+    with project.changing() as site:
+        site.model = name
+    advice = "Only check points say how right it is."
+    if trained.miou < POOR_MIOU:
+        advice = "That is poor: train for longer, or paint more where the live map is unsure."
+    progress.say(
+        f"Saved {name}. It agrees with the live map to an mIoU of {trained.miou:.2f}. {advice}"
+    )
+
+
+def run_survey(project: Project, restate: bool, progress: Progress) -> None:
+    with project.changing() as site:
+        if project.is_outdated(site):
+            if not restate:
+                raise InputError(
+                    f"The maps in {project.folder} were made with another model, and mixing them "
+                    "would show change where there is none. Tick “Map every date anew”."
+                )
+            for flight in (flight for flight in site.flight if flight.checked):
+                progress.say(
+                    f"The check points of {flight.date} were of the old map. Check it again."
+                )
+                flight.checked = []
+        before = project.site()
+    try:
+        # A first survey that was cancelled may have left maps, which no report stands on.
+        survey(project.folder, restate=restate or not before.model_checksum, progress=progress)
+    except BaseException:
+        with project.changing() as site:
+            site.flight = before.flight
+        raise
+
+
+def draw_points(project: Project, check: Check, points: int | None, progress: Progress) -> None:
+    site = project.site()
+    sample(
+        check.made.path,
+        check.path,
+        zones=project.folder / site.zones if site.zones else None,
+        zones_crs=site.zones_crs or None,
+        points=points,
+        seed=check.seed,
+        progress=progress,
+    )
+
+
+def count_points(project: Project, check: Check, progress: Progress) -> None:
+    survey(project.folder, checked=[check.path], progress=progress)

@@ -1,0 +1,85 @@
+"""The pictures that the page is made of. A tile with nothing to show has the status 204."""
+
+from io import BytesIO
+
+import cv2
+import numpy as np
+from flask import Blueprint, Response, abort
+
+from greenup.core.classes import Classes
+from greenup.core.legend import NODATA, Legend
+from greenup.geo.grid import Grid
+from greenup.mapping.mapfile import palette_image
+from greenup.studio.painting.plane import TILE_PX
+from greenup.studio.painting.pyramid import read_map
+from greenup.studio.web.requests import desk, sheet_at
+
+blueprint = Blueprint("tiles", __name__, url_prefix="/tiles")
+TILE = "<int(signed=True):zoom>/<int:col>/<int:row>"
+OUTLINE = NODATA - 1
+ZOOMS = range(-12, 13)
+
+
+def _view(flight: int, zoom: int, col: int, row: int) -> Grid:
+    plane = sheet_at(flight).plane
+    if zoom not in ZOOMS or max(col, row) * TILE_PX > max(plane.grid.shape) * 2.0**zoom:
+        abort(404)
+    return plane.view(zoom, col, row)
+
+
+def _nothing() -> Response:
+    return Response(status=204)
+
+
+def _coloured(classes: Classes, legend: Legend) -> Response:
+    if (classes == NODATA).all():
+        return _nothing()
+    colours, file = legend.palette(), BytesIO()
+    colours[OUTLINE] = 255
+    palette_image(classes, colours).save(file, "PNG", transparency=NODATA, compress_level=1)
+    return Response(file.getvalue(), mimetype="image/png")
+
+
+@blueprint.get(f"/imagery/<int:shown>/<int:flight>/{TILE}")
+def imagery(shown: int, flight: int, zoom: int, col: int, row: int) -> Response:
+    """One flight's imagery on the grid of another, or on its own."""
+    view, plane = _view(flight, zoom, col, row), sheet_at(shown).plane
+    if shown != flight and not (view.crs and plane.grid.crs):
+        return _nothing()
+    values = desk().pyramid(plane).read(view)
+    if values is None or not values[..., 3].any():
+        return _nothing()
+    if values[..., 3].min() == 255:
+        kind, data = "jpeg", cv2.imencode(".jpg", cv2.cvtColor(values, cv2.COLOR_RGBA2BGR))[1]
+    else:
+        kind, data = "png", cv2.imencode(".png", cv2.cvtColor(values, cv2.COLOR_RGBA2BGRA))[1]
+    return Response(data.tobytes(), mimetype=f"image/{kind}")
+
+
+@blueprint.get("/live/<int:flight>/0/<int:col>/<int:row>")
+def live(flight: int, col: int, row: int) -> Response:
+    plane, learning = sheet_at(flight).plane, desk().live
+    tile = plane.tile(col, row)
+    found = learning.classes(plane, tile) if learning and 0 not in tile.shape else None
+    return _coloured(*found) if found else _nothing()
+
+
+@blueprint.get(f"/surveyed/<int:flight>/{TILE}")
+def surveyed(flight: int, zoom: int, col: int, row: int) -> Response:
+    project, sheet, view = desk().project, sheet_at(flight), _view(flight, zoom, col, row)
+    made = project.map_of(sheet, project.site())
+    return _coloured(read_map(made, sheet.plane, view), made.legend) if made else _nothing()
+
+
+@blueprint.get(f"/strokes/<int:flight>/{TILE}")
+def strokes(flight: int, zoom: int, col: int, row: int) -> Response:
+    """With a white edge, so that a stroke shows on a map of its own colour."""
+    palette, view = desk().project.palette, _view(flight, zoom, col, row)
+    with palette.lock:
+        legend, painting = palette.legend(), sheet_at(flight).strokes.now()
+    if legend is None:
+        return _nothing()
+    classes = painting.read(legend, view, view.window)
+    near = cv2.erode(classes, np.ones((3, 3), np.uint8)) != NODATA
+    classes[near & (classes == NODATA)] = OUTLINE
+    return _coloured(classes, legend)

@@ -1,0 +1,1 @@
+"""A site, its flights and zones, and their results."""
