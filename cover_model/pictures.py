@@ -78,8 +78,9 @@ def _leave_out_lookalikes(labels: Labels, rgb: Rgb) -> None:
     colours = rgb.astype(np.float32)
     red, green, blue = cv2.split(blur(colours, 2))
     roughness = np.sqrt(blur((colours[..., 1] - green) ** 2, 3)) / (green + 5)
-    is_leafy = (green > 1.2 * blue) & (green > 0.85 * red) | (green > red)
-    is_dull = ~is_leafy & (green > DARK_SCRUB) & (roughness < ROUGH_PLANTS)
+    is_straw = (green > 130) & (green > 1.25 * blue) & (green > 0.85 * red)
+    is_smooth = roughness < np.where(green > DARK_SCRUB, ROUGH_PLANTS, ROUGH_PLANTS * 0.7)
+    is_dull = is_smooth & ~is_straw & (green <= red)
     labels[np.isin(labels, (Label.DRY, Label.PLANTS)) & is_dull] = Label.NONE
     labels[(labels == Label.WATER) & (green > 1.1 * blue) & (roughness > ROUGH_WATER)] = Label.NONE
 

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Sequence
 from itertools import count
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -25,7 +26,8 @@ from greenup.training.sampler import Batch
 # Crops go four to a sheet: a batch then holds many scenes, and few pixels near a sheet's border.
 SHEETS, SHEET_PX = 8, 2 * CROP_PX  # the last sheet is the first again, in another light
 STEADINESS = 0.3  # the weight of a twin's disagreement
-FALSE_PLANTS = 1.0  # the weight of ground that has no plants
+# Tufts and gaps are few pixels, and would be rounded away. Their labels are raised by SMALL.
+SMALL, SMALL_WEIGHT = 16, 3.0
 CELLS_APART = 5  # the loss is taken on one cell in so many, since its neighbours teach little more
 
 # The classes that each label allows.
@@ -40,7 +42,14 @@ ALLOWED = torch.tensor(
 )
 # The same, asking only whether there are plants.
 ALLOWED_COVER = ALLOWED[[6, 6, 7, 7, 7, 7, 6, 7, 9, 9]]
-WEIGHTS = torch.tensor([1, 1, *[FALSE_PLANTS] * 4, 1, FALSE_PLANTS, 1, 0])
+SIDES = np.zeros(256, np.float32)  # 1 for plants, -1 for none, 0 for either
+SIDES[: len(Label)] = ALLOWED_COVER[:, Label.VEGETATION] - ALLOWED_COVER[:, Label.BARE]
+
+
+def _in_small_shapes(truth: np.ndarray) -> np.ndarray:
+    """Tufts that bare ground surrounds, and gaps that plants do."""
+    sides = cv2.LUT(truth.reshape(-1, CROP_PX), SIDES)
+    return (sides * cv2.blur(sides, (7, 7)) < -0.1).reshape(truth.shape).view(np.uint8)
 
 
 def _as_sheets(crops: np.ndarray, shift: list[int]) -> np.ndarray:
@@ -74,6 +83,7 @@ class CoverTask:
         if random.random() < 0.5:  # the edge of a flight, in a crop that has no twin
             absent = self.compositor.stencil(random, self.compositor.regions) > 0.5
             pixels[4][absent], truth[4][absent] = FILL, Label.NONE
+        truth += SMALL * _in_small_shapes(truth)
         shift = random.integers(CROP_PX, size=2).tolist()
         return _as_sheets(pixels, shift), _as_sheets(truth, shift)
 
@@ -86,8 +96,8 @@ class CoverTask:
         chosen = logits.permute(0, 2, 3, 1).flatten(1, 2).index_select(1, cells)
         shares = chosen.unflatten(2, (-1, 4)).transpose(1, 2).flatten(2).softmax(dim=1)
         labels = F.pixel_unshuffle(truth[:, None], 2).flatten(2).transpose(1, 2)[:, cells]
-        labels = labels.flatten(1).long()  # (B, pixels)
-        weights = WEIGHTS[labels]
+        is_small, labels = labels.flatten(1) >= SMALL, labels.flatten(1).long() % SMALL
+        weights = (labels != Label.NONE) * torch.where(is_small, SMALL_WEIGHT, 1)  # (B, pixels)
         entropy = shares.new_zeros(())
         for allowed, weight in ((ALLOWED, 0.6), (ALLOWED_COVER, 0.4)):
             mask = allowed[labels].transpose(1, 2)

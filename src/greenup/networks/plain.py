@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from greenup.networks.layers import BatchNorm, ConvNormRelu
 
 STEM_WIDTH = 16
-WIDTHS = (32, 64, 112)  # at strides 4, 8 and 16
+WIDTHS = (32, 64, 128)  # at strides 4, 8 and 16
 
 
 class Stem(nn.Module):

@@ -27,6 +27,7 @@ LEGEND = Legend(
 )
 VEGETATION, DRY, BARE, WATER, BUILT, UNSURE = range(6)
 
+ROWS_IN_CACHE = 32
 EDGE = np.ones((5, 5), np.uint8)
 LIVING_NDVI, LIFELESS_NDVI = 0.3, 0.0
 DIM_NIR = 12  # of 255; below this in red and near infrared, NDVI is mostly noise
@@ -40,18 +41,30 @@ def classify(logits: Logits, doubt: Doubt) -> Classes:
     Ground that may or may not be plants is unsure. The rim of a plant is not: its pixels are
     part plant and part ground, and the errors of rounding them cancel.
     """
-    odds = np.exp(logits - logits.max(axis=0))
-    plant_share = (odds[VEGETATION] + odds[DRY]) / odds.sum(axis=0)
-    plants, no_plants = plant_share >= doubt.most, plant_share < doubt.least
+    classes, chance = np.empty(logits.shape[1:], np.uint8), np.empty(logits.shape[1:], np.float32)
+    for top in range(0, len(classes), ROWS_IN_CACHE):
+        rows = slice(top, top + ROWS_IN_CACHE)
+        classes[rows], chance[rows] = _likeliest(logits[:, rows])
+    plants, no_plants = chance >= doubt.most, chance < doubt.least
     on_a_rim = _near(plants) & _near(no_plants)
+    return np.maximum(classes, _marked(~(plants | no_plants | on_a_rim), UNSURE))
 
-    classes, best = np.full(plants.shape, BARE, np.uint8), odds[BARE]
+
+def _likeliest(logits: Logits) -> tuple[Classes, NDArray[np.float32]]:
+    """Also each pixel's chance of being plants."""
+    odds = np.exp(logits - logits.max(axis=0))
+    chance = (odds[VEGETATION] + odds[DRY]) / odds.sum(axis=0)
+    other, best = np.uint8(BARE), odds[BARE]
     for index in (WATER, BUILT, UNSURE):
-        np.copyto(classes, index, where=odds[index] > best)
+        other = np.maximum(other, _marked(odds[index] > best, index))
         best = np.maximum(best, odds[index])
-    np.copyto(classes, odds[DRY] > odds[VEGETATION], where=plant_share >= 0.5)
-    np.copyto(classes, UNSURE, where=~(plants | no_plants | on_a_rim))
-    return classes
+    plant = _marked(odds[DRY] > odds[VEGETATION], DRY)
+    return np.maximum(plant, other * (chance < 0.5)), chance
+
+
+def _marked(mask: NDArray[np.bool_], index: int) -> Classes:
+    """The later of two classes is their maximum, which is far quicker than a masked copy."""
+    return mask.view(np.uint8) * np.uint8(index)
 
 
 def _near(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
