@@ -3,61 +3,40 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
-import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from greenup.core.classes import Classes
+from greenup.accuracy.estimates import Strata
 from greenup.core.errors import InputError
-from greenup.core.legend import NODATA, Legend
+from greenup.core.legend import Legend
 from greenup.core.progress import Update
 from greenup.core.threads import in_threads
-from greenup.geo.coverage import Areas, Coverage, covered_blocks
 from greenup.geo.grid import Grid, Window
-from greenup.geo.ground import BLOCK_COLUMNS, Ground
-from greenup.geo.warp import warped
-from greenup.imagery.preview import Lattice
-from greenup.mapping.classmap import ClassMap, Reader
-from greenup.mapping.mapfile import DATE_TAG
-from greenup.mapping.mapper import blank_out
+from greenup.geo.ground import M2_PER_HECTARE
+from greenup.mapping.classmap import ClassMap
+from greenup.mapping.mapfile import DATE_TAG, JOB_TAG, read_tags
 from greenup.mapping.parts import Parts
-from greenup.survey.shift import Shift, measure_shift, moved
-from greenup.survey.zones import SITE, Zones
+from greenup.measures.evidence import Evidence
+from greenup.measures.layers import SITE
+from greenup.survey.overlay import GAIN_LOSS, Overlay, Pair, Tally
+from greenup.survey.results import COMMON, Basis, Change, CommonGround, Results, Trend
+from greenup.survey.shift import Shift, measure_shift
+from greenup.survey.zones import Zones
 
-GAIN_LOSS = Legend(
-    {"no cover": "#F2F2F2", "cover kept": "#BBBBBB", "gain": "#0072B2", "loss": "#D55E00"}
-)
-GAIN, LOSS = 2, 3
+COMMON_FILE = "change/.common.tif"  # 0 on the ground that was mapped on every date
 MAX_EDGE_PX = 32
-
-
-@dataclass(frozen=True)
-class Change:
-    earlier: ClassMap
-    later: ClassMap
-    shift: Shift
-    areas: dict[str, Areas]  # per zone: (classes, classes) m², from each class to each
-    left_out_m2: float  # mapped on only one of the two dates
-    near_edges_m2: float  # of the change, what lies within `edge_m` of a class edge on both dates
-    edge_m: float
-    file: str  # the map of gains and losses, under the output folder
-    preview: Classes
-
-
-@dataclass(frozen=True)
-class Comparison:
-    common: dict[str, Areas]  # per zone: (dates, classes) m² of the ground mapped on every date
-    changes: list[Change]
-    preview_grid: Grid
+NOTHING_HECTARES = 1e-9
 
 
 def pairs_of(count: int) -> list[tuple[int, int]]:
     """Consecutive dates, then first to last."""
-    return [*pairwise(range(count)), *[(0, count - 1)] * (count > 2)]
+    pairs = list(pairwise(range(count)))
+    if count > 2:
+        pairs.append((0, count - 1))
+    return pairs
 
 
 def change_file(earlier: str, later: str) -> str:
@@ -73,161 +52,173 @@ def require_overlap(grids: Mapping[Path, Grid]) -> None:
             )
 
 
-def _shared_grid(maps: Sequence[ClassMap]) -> Grid:
-    """The coarsest map's pixels, reaching over all the maps."""
-    base = max(
-        (one.grid for one in maps), key=lambda grid: round(np.log(grid.resolution_m() or 1), 2)
-    )
-    assert base.transform is not None
-    cols, rows = ~base.transform @ tuple(np.hstack([one.grid.outline(base.crs) for one in maps]))
-    edges = (
-        np.floor(rows.min() + 1e-3),
-        np.ceil(rows.max() - 1e-3),
-        np.floor(cols.min() + 1e-3),
-        np.ceil(cols.max() - 1e-3),
-    )
-    return base.part(Window(*map(int, edges)))
+def coarsest(grids: Sequence[Grid]) -> Grid:
+    """Of grids within a hundredth of each other, the first."""
+    return max(grids, key=lambda grid: round(np.log(grid.resolution_m() or 1), 2))
 
 
-def _overlap(grid: Grid, one: ClassMap, other: ClassMap) -> Window:
-    a, b = (grid.window_over(source.grid) or Window(0, 0, 0, 0) for source in (one, other))
-    return a.shared(b)
+def _reaching(lattice: Grid, maps: Sequence[ClassMap]) -> Grid:
+    """The lattice's pixels, over all these maps."""
+    assert lattice.transform is not None
+    outlines = np.hstack([one.grid.outline(lattice.crs) for one in maps])
+    cols, rows = ~lattice.transform @ tuple(outlines)
+    top, left = np.floor(np.array([rows.min(), cols.min()]) + 1e-3).astype(int).tolist()
+    bottom, right = np.ceil(np.array([rows.max(), cols.max()]) - 1e-3).astype(int).tolist()
+    return lattice.part(Window(top, bottom, left, right))
 
 
-class _Pass:
-    """One pass over the shared grid, for all dates at once."""
+@dataclass(frozen=True)
+class Stored:
+    """A survey's folder, and its last results."""
 
-    def __init__(self, maps: Sequence[ClassMap], zones: Zones, cover: Sequence[int]) -> None:
-        self.maps, self.grid, self.pairs = maps, _shared_grid(maps), pairs_of(len(maps))
-        self.classes = len(maps[0].legend)
-        self.ground = Ground(self.grid)
-        self.lattice = Lattice(self.grid)
-        self.shifts = list(in_threads(self._shift, self.pairs))
-        steps = [(s.cols, s.rows) if s.corrected else (0, 0) for s in self.shifts[: len(maps) - 1]]
-        self.offsets = np.cumsum([(0, 0), *steps], axis=0)  # of each date from the first
-        if len(maps) > 2:
-            self.shifts[-1] = self.shifts[-1].after(self.offsets[-1], self.grid)
-        self.pixel_m = self.grid.resolution_m() or 1
-        self.edges_px = [
-            int(np.clip(round((s.residual_m or 0) / self.pixel_m), 1, MAX_EDGE_PX))
-            for s in self.shifts
-        ]
-        shapes = zones.in_crs(self.grid.crs).shapes
-        self.names = [SITE, *shapes]
-        self.coverages = [Coverage(shape, self.grid) for shape in (None, *shapes.values())]
-        is_cover = np.isin(np.arange(self.classes), cover)
-        outcomes = np.array([[0, GAIN], [LOSS, 1]], np.uint8)[
-            np.ix_(is_cover.astype(int), is_cover.astype(int))
-        ]
-        outcomes[maps[0].unknown], outcomes[:, maps[0].unknown] = NODATA, NODATA
-        self.outcomes = np.append(outcomes, np.uint8(NODATA))  # by the code of a pair of classes
-        self.previews = [np.full(self.lattice.grid.shape, NODATA, np.uint8) for _ in self.pairs]
-
-    def _shift(self, pair: tuple[int, int]) -> Shift:
-        earlier, later = (self.maps[index] for index in pair)
-        return measure_shift(earlier, later, self.grid, _overlap(self.grid, earlier, later))
-
-    def strip(self, strip: Window, readers: Sequence[Reader]) -> tuple[list[Areas], list[Classes]]:
-        size = self.classes**2
-        common = np.zeros((len(self.names), len(self.maps), self.classes))
-        moves = np.zeros((len(self.pairs), len(self.names), size))
-        extras = np.zeros((len(self.pairs), 2))
-        outcomes = [np.empty(strip.shape, np.uint8) for _ in self.pairs]
-        for block in strip.blocks(strip.bottom, BLOCK_COLUMNS):
-            held = self.grid.around(block, max(self.edges_px))
-            wide = [
-                warped(read, one.grid, moved(self.grid.part(held), *offset), NODATA)
-                for read, one, offset in zip(readers, self.maps, self.offsets, strict=True)
-            ]
-            inner, pixel_m2 = block.within(held), self.ground.pixel_m2(block)
-            dates, codes = [values[inner] for values in wide], []
-            valid = [values != NODATA for values in dates]
-            for number, (i, j) in enumerate(self.pairs):
-                both = valid[i] & valid[j]
-                codes.append(self._codes(dates[i], dates[j], both))
-                self.outcomes.take(
-                    codes[-1], out=outcomes[number][block.within(strip)], mode="clip"
-                )
-                near = both & (dates[i] != dates[j])
-                for index in (i, j):
-                    near &= _near_an_edge(wide[index], self.edges_px[number])[inner]
-                extras[number] += pixel_m2 * np.array(
-                    [np.count_nonzero(valid[i] ^ valid[j]), np.count_nonzero(near)]
-                )
-            always = np.logical_and.reduce(valid)
-            dates = [blank_out(values.copy(), always) for values in dates] if len(dates) > 2 else []
-            for zone, covered, pixel_m2 in covered_blocks(self.coverages, self.ground, block):
-                here = covered.window.within(block)
-                for number, values in enumerate(codes):
-                    moves[number, zone] += pixel_m2 * covered.count(values[here], size)[:-1]
-                for number, values in enumerate(dates):
-                    common[zone, number] += (
-                        pixel_m2 * covered.count(values[here], self.classes)[:-1]
-                    )
-        for values, preview in zip(outcomes, self.previews, strict=True):
-            self.lattice.gather(values, strip, preview)
-        return [common, moves, extras], outcomes
-
-    def _codes(
-        self, before: Classes, after: Classes, both: NDArray[np.bool_]
-    ) -> NDArray[np.unsignedinteger]:
-        kind = np.min_scalar_type(self.classes**2).type
-        codes = before.astype(kind) * kind(self.classes) + after
-        np.copyto(codes, self.classes**2, where=~both)
-        return codes
+    folder: Path
+    results: Results | None
 
 
-def _near_an_edge(classes: Classes, reach_px: int) -> NDArray[np.bool_]:
-    return (
-        cv2.morphologyEx(classes, cv2.MORPH_GRADIENT, np.ones((2 * reach_px + 1,) * 2, np.uint8))
-        > 0
-    )
+class Comparing:
+    def __init__(
+        self,
+        maps: Sequence[ClassMap],
+        bases: Sequence[Basis],
+        lattice: Grid,
+        zones: Zones,
+        cover: Sequence[str],
+    ) -> None:
+        self.maps, self.cover, self.grid = maps, cover, _reaching(lattice, maps)
+        self.bases = [{**basis, "grid": repr(lattice.transform)} for basis in bases]
+        self.zones, self.pairs = zones.in_crs(self.grid.crs), pairs_of(len(maps))
+
+    def run(
+        self, folder: Path, stored: Stored | None, update: Update
+    ) -> tuple[list[Change], CommonGround]:
+        """Only pairs that are new are compared, and their maps are written under `folder`."""
+        old = stored.results.changes if stored and stored.results else []
+        shifts, offsets = self._shifts(old)
+        bases = [{**b, "offset": repr(o)} for b, o in zip(self.bases, offsets, strict=True)]
+        changes: dict[Pair, Change] = {}
+        for (i, j), shift in zip(self.pairs, shifts, strict=True):
+            residual_px = round((shift.residual_m or 0) / (self.grid.resolution_m() or 1))
+            pair = Pair(i, j, int(np.clip(residual_px, 1, MAX_EDGE_PX)))
+            changes[pair] = self._unmeasured(pair, shift, bases)
+        fresh = []
+        for pair, change in changes.items():
+            same = [one for one in old if (one.basis, one.file) == (change.basis, change.file)]
+            if stored and same and (stored.folder / change.file).is_file():
+                changes[pair] = same[0]
+            else:
+                fresh.append(pair)
+
+        known = _known_ground(stored, bases)
+        dates = len(known.basis) if known else 0
+        if known and dates == len(self.maps) and not fresh:
+            return list(changes.values()), self._common(bases, known.hectares)
+        mask = ClassMap.open(stored.folder / COMMON_FILE) if stored and known else None
+        overlay = Overlay(self.maps, offsets, self.grid, self.zones.shapes, self.cover)
+        outputs = [(changes[pair].file, GAIN_LOSS, _tags(changes[pair])) for pair in fresh]
+        if stored:
+            outputs.append((COMMON_FILE, Legend({COMMON: "#BBBBBB"}), {JOB_TAG: repr(bases)}))
+        tally = _write(overlay, fresh, (mask, dates), folder, outputs, update)
+
+        for number, pair in enumerate(fresh):
+            changes[pair] = replace(
+                changes[pair],
+                hectares=dict(zip(overlay.names, _hectares(tally.moves[number]), strict=True)),
+                left_out_hectares=float(tally.left_out[number]) / M2_PER_HECTARE,
+                near_edges_hectares=float(tally.near_edges[number]) / M2_PER_HECTARE,
+            )
+        if known:
+            tally.common[:, :dates] += np.array(list(known.hectares.values())) * M2_PER_HECTARE
+        hectares = dict(zip(overlay.names, _hectares(tally.common), strict=True))
+        return list(changes.values()), self._common(bases, hectares)
+
+    def _shifts(self, old: Sequence[Change]) -> tuple[list[Shift], list[tuple[float, float]]]:
+        """Of each pair; and of each date from the first, as far as it is corrected."""
+
+        def measured(pair: tuple[int, int]) -> Shift:
+            i, j = pair
+            for change in old if j == i + 1 else ():
+                if change.basis["maps"] == self._maps_of(i, j):
+                    return change.shift
+            one, other = (
+                self.grid.window_over(self.maps[k].grid) or Window(0, 0, 0, 0) for k in pair
+            )
+            return measure_shift(self.maps[i], self.maps[j], self.grid, one.shared(other))
+
+        steps = list(in_threads(measured, self.pairs))
+        offsets = [(0.0, 0.0)]
+        for shift in steps[: len(self.maps) - 1]:
+            cols, rows = (shift.cols, shift.rows) if shift.corrected else (0, 0)
+            offsets.append((offsets[-1][0] + cols, offsets[-1][1] + rows))
+        if len(self.maps) > 2:
+            steps[-1] = steps[-1].after(np.array(offsets[-1]), self.grid)
+        return steps, offsets
+
+    def _maps_of(self, i: int, j: int) -> str:
+        """All that a shift depends on. That of the first and last dates is not kept as measured."""
+        earlier, later = self.bases[i], self.bases[j]
+        return " ".join((earlier["map"], later["map"], later["grid"], later["method"], str(j - i)))
+
+    def _unmeasured(self, pair: Pair, shift: Shift, bases: Sequence[Basis]) -> Change:
+        earlier, later = self.maps[pair.earlier].date, self.maps[pair.later].date
+        basis = {
+            **bases[pair.later],
+            "maps": self._maps_of(pair.earlier, pair.later),
+            "from": bases[pair.earlier]["offset"],
+        }
+        edge_m = pair.edge_px * (self.grid.resolution_m() or 1)
+        return Change(earlier, later, basis, shift, {}, 0, 0, edge_m, change_file(earlier, later))
+
+    def _common(self, bases: list[Basis], hectares: dict[str, list[list[float]]]) -> CommonGround:
+        trends = []
+        for source, areas in zip(self.maps, hectares[SITE], strict=True):
+            strata = Strata.unchecked(np.array(areas))
+            share = Evidence(strata, 0, source.legend, source.margins).share(self.cover, (), 0.5)
+            trends.append(Trend(source.date, COMMON, sum(areas), share.value, share.low, share.high))
+        return CommonGround(bases, hectares, trends)
 
 
-def compare_dates(
-    maps: Sequence[ClassMap], zones: Zones, cover: Sequence[int], folder: Path, update: Update
-) -> Comparison:
-    """Also writes each pair's map of gains and losses of `cover` under `folder`."""
-    run = _Pass(maps, zones, cover)
-    files = [change_file(maps[i].date, maps[j].date) for i, j in run.pairs]
-    outputs = [Parts(folder / file, run.grid, "change") for file in files]
-    strips = run.ground.strips()
-    totals: list[Areas] = []
+def _known_ground(stored: Stored | None, bases: list[Basis]) -> CommonGround | None:
+    """The stored common ground, if it is that of the first dates."""
+    known = stored.results.common if stored and stored.results else None
+    if not (stored and known) or known.basis != bases[: len(known.basis)]:
+        return None
+    is_its_mask = read_tags(stored.folder / COMMON_FILE).get(JOB_TAG) == repr(known.basis)
+    return known if is_its_mask else None
+
+
+def _tags(change: Change) -> dict[str, str]:
+    return {DATE_TAG: f"{change.from_date} to {change.to_date}"}
+
+
+def _hectares(m2: np.ndarray) -> list[list[list[float]]]:
+    hectares = m2 / M2_PER_HECTARE
+    return np.where(hectares > NOTHING_HECTARES, hectares, 0).tolist()
+
+
+def _write(
+    overlay: Overlay,
+    pairs: Sequence[Pair],
+    known: tuple[ClassMap | None, int],
+    folder: Path,
+    outputs: Sequence[tuple[str, Legend, dict[str, str]]],
+    update: Update,
+) -> Tally:
+    files = [Parts(folder / file, overlay.grid, "change") for file, _, _ in outputs]
+    strips, total = overlay.ground.strips(), overlay.empty_tally(pairs)
     with ExitStack() as stack:
-        readers = [stack.enter_context(one.reader()) for one in maps]
-        for parts in outputs:
+        tally_of = stack.enter_context(overlay.reading(pairs, *known))
+        for parts in files:
             stack.enter_context(parts.claimed())
 
-        def work(strip: Window) -> list[Areas]:
-            sums, outcomes = run.strip(strip, readers)
-            for parts, values in zip(outputs, outcomes, strict=True):
+        def work(strip: Window) -> Tally:
+            tally, pictures = tally_of(strip)
+            for parts, values in zip(files, pictures, strict=False):
                 list(parts.save(strip, [values]))
-            return sums
+            return tally
 
-        for done, sums in enumerate(in_threads(work, strips), 1):
-            totals = (
-                [total + part for total, part in zip(totals, sums, strict=True)] if totals else sums
-            )
+        for done, tally in enumerate(in_threads(work, strips), 1):
+            total.add(tally)
             update(done / len(strips))
-        for parts, (i, j) in zip(outputs, run.pairs, strict=True):
-            parts.join(GAIN_LOSS, {DATE_TAG: f"{maps[i].date} to {maps[j].date}"})
-
-    common, moves, extras = totals
-    moves = moves.reshape(*moves.shape[:2], run.classes, run.classes)
-    if len(maps) == 2:
-        common = np.stack([moves[0].sum(axis=2), moves[0].sum(axis=1)], axis=1)
-    changes = [
-        Change(
-            earlier=maps[i],
-            later=maps[j],
-            shift=run.shifts[number],
-            areas=dict(zip(run.names, moves[number], strict=True)),
-            left_out_m2=extras[number, 0],
-            near_edges_m2=extras[number, 1],
-            edge_m=run.edges_px[number] * run.pixel_m,
-            file=files[number],
-            preview=run.previews[number],
-        )
-        for number, (i, j) in enumerate(run.pairs)
-    ]
-    return Comparison(dict(zip(run.names, common, strict=True)), changes, run.lattice.grid)
+        for parts, (_, legend, tags) in zip(files, outputs, strict=True):
+            parts.join(legend, tags)
+    return total

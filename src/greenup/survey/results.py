@@ -1,0 +1,265 @@
+"""Everything that the tables, the report and the studio show. It is stored as results.json."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import shapely
+from pydantic import BaseModel, PlainSerializer, PlainValidator
+
+from greenup.accuracy.estimates import Estimate
+from greenup.core.legend import Legend
+from greenup.core.text import require_format
+from greenup.mapping.photos import Photo
+from greenup.measures.criteria import AnyCriterion
+from greenup.measures.layers import SITE
+from greenup.measures.verdicts import Verdict
+from greenup.survey.shift import Shift
+
+RESULTS = "results.json"
+FORMAT_VERSION = 1
+COMMON = "common"  # the zone of the ground that was mapped on every date
+MANY_CLASSES = 20  # past this, change is listed only where there is some
+
+Outline = Annotated[
+    Any,
+    PlainValidator(lambda value: shapely.from_wkb(value) if isinstance(value, str) else value),
+    PlainSerializer(lambda shape: shape.wkb_hex),
+]
+# What a result was worked out from, by the words in which a restatement gives its reasons.
+Basis = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Area:
+    date: str
+    zone: str
+    name: str  # of the class
+    hectares: float | None
+    share: float | None  # of the zone's mapped ground
+    estimate_hectares: float | None = None
+    low_hectares: float | None = None
+    high_hectares: float | None = None
+
+
+@dataclass(frozen=True)
+class Coverage:
+    date: str
+    zone: str
+    hectares: float
+    mapped_hectares: float
+    unmapped_hectares: float
+    unmapped_share: float | None
+
+
+@dataclass(frozen=True)
+class Trend:
+    """A zone's cover, worked out as for a criterion on its share."""
+
+    date: str
+    zone: str
+    hectares: float
+    cover_share: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    date: str
+    measure: Literal["overall", "users", "producers", "hectares"]
+    name: str
+    estimate: Estimate
+
+
+@dataclass(frozen=True)
+class Transition:
+    from_date: str
+    to_date: str
+    zone: str
+    from_class: str
+    to_class: str
+    hectares: float
+
+
+@dataclass(frozen=True)
+class Patch:
+    area_m2: float
+    outline: Outline
+
+
+@dataclass(frozen=True)
+class ZonePatches:
+    zone: str
+    cell_m: float
+    sparse_below: float
+    share: float
+    count: int
+    largest: list[Patch]
+
+
+@dataclass(frozen=True)
+class Caution:
+    """Something that a reader must know. The report has a sentence for each key."""
+
+    key: str
+    values: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    checksum: str
+
+
+@dataclass(frozen=True)
+class MapRecord:
+    """Where a flight's map came from."""
+
+    path: str  # in a survey, from its folder
+    checksum: str
+    image: Input | None
+    model: str
+    width_px: int
+    height_px: int
+    resolution_m: float | None
+    details: list[str]  # the tiles and the precision, and what was inferred about the image
+    is_greenness: bool
+    used_nir: bool
+    margins: tuple[int, float, float] | None  # sites, and by how much cover is too high and too low
+    photo: Photo | None
+
+
+@dataclass(frozen=True)
+class FlightResults:
+    date: str
+    basis: Basis
+    map: MapRecord
+    areas: list[Area]
+    coverage: list[Coverage]
+    trends: list[Trend]
+    verdicts: list[Verdict]
+    patches: list[ZonePatches]
+    accuracy: list[Accuracy]
+    points: int  # that were answered
+    cautions: list[Caution]
+
+
+@dataclass(frozen=True)
+class Change:
+    from_date: str
+    to_date: str
+    basis: Basis
+    shift: Shift
+    hectares: dict[str, list[list[float]]]  # per zone, from each class to each
+    left_out_hectares: float  # mapped on only one of the two dates
+    near_edges_hectares: float  # of the change, what lies within `edge_m` of an edge on both dates
+    edge_m: float
+    file: str  # the map of gains and losses
+
+
+@dataclass(frozen=True)
+class CommonGround:
+    basis: list[Basis]  # for each date
+    hectares: dict[str, list[list[float]]]  # per zone, date and class
+    trends: list[Trend]  # of the whole site
+
+
+@dataclass(frozen=True)
+class RestatedVerdict:
+    zone: str
+    criterion: str
+    unit: str
+    was: float
+    was_verdict: str
+    now: float | None  # None if it is no longer judged
+    now_verdict: str | None
+
+
+@dataclass(frozen=True)
+class Restatement:
+    on: str
+    date: str  # of the flight, as it was reported; empty for all earlier dates
+    reasons: list[str]
+    zones: list[str]  # whose figures changed
+    verdicts: list[RestatedVerdict]
+
+
+class Results(BaseModel, frozen=True, ser_json_inf_nan="strings"):
+    format_version: int = FORMAT_VERSION
+    name: str
+    permit: str
+    language: str
+    issued: str
+    legend: Legend
+    cover: tuple[str, ...]
+    crs: str | None  # of every outline, as WKT
+    zones: dict[str, Outline]
+    zones_field: str
+    exempt: Outline | None
+    criteria: list[AnyCriterion]
+    flights: list[FlightResults]
+    changes: list[Change]
+    common: CommonGround | None
+    inputs: list[Input]
+    site_cautions: list[Caution]
+    restatements: list[Restatement] = []
+    resolution_m: float | None = None
+    checksums: dict[str, str] = {}  # by a file's size and times, so that it is not read again
+
+    @property
+    def is_dated(self) -> bool:
+        return not any(caution.key.startswith("undated") for caution in self.site_cautions)
+
+    @property
+    def areas(self) -> list[Area]:
+        return [area for number in range(len(self.flights)) for area in self._areas(number)]
+
+    def _areas(self, number: int) -> Iterator[Area]:
+        flight, classes = self.flights[number], len(self.legend)
+        yield from flight.areas[:classes]
+        if self.common:
+            hectares = self.common.hectares[SITE][number]
+            for name, own in zip(self.legend.names, hectares, strict=True):
+                yield Area(flight.date, COMMON, name, own, own / sum(hectares) if any(hectares) else None)
+        yield from flight.areas[classes:]
+
+    @property
+    def change(self) -> list[Transition]:
+        names = self.legend.names
+        return [
+            Transition(change.from_date, change.to_date, zone, names[i], names[j], float(hectares))
+            for change in self.changes
+            for zone, matrix in change.hectares.items()
+            for (i, j), hectares in np.ndenumerate(matrix)
+            if hectares or len(names) <= MANY_CLASSES
+        ]
+
+    @property
+    def trends(self) -> list[Trend]:
+        """The site as a whole is followed on its common ground, so that a wider flight is no trend."""
+        of_zones = [one for flight in self.flights for one in flight.trends]
+        if not self.common:
+            return of_zones
+        return self.common.trends + [one for one in of_zones if one.zone != SITE]
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        return [verdict for flight in self.flights for verdict in flight.verdicts]
+
+    @property
+    def cautions(self) -> list[Caution]:
+        return self.site_cautions + [one for flight in self.flights for one in flight.cautions]
+
+
+def read_results(folder: Path) -> Results | None:
+    """None if there are none that can be read. All but their history can be worked out again."""
+    try:
+        data = json.loads((folder / RESULTS).read_bytes())
+        require_format(data["format_version"], FORMAT_VERSION, folder / RESULTS)
+        return Results.model_validate(data)
+    except (FileNotFoundError, KeyError, TypeError, ValueError, shapely.errors.ShapelyError):
+        return None

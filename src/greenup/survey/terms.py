@@ -1,0 +1,69 @@
+"""What a site is held to. Reading it checks it, so that faults show before any slow work."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from greenup.core.errors import InputError, choices
+from greenup.core.legend import Legend
+from greenup.core.outputs import checksum
+from greenup.geo.grid import Grid
+from greenup.imagery.finding import split_layer
+from greenup.measures.cells import require_few_cells
+from greenup.measures.criteria import checked_criteria, typed_criteria
+from greenup.measures.criterion import Criterion
+from greenup.survey.change import require_overlap
+from greenup.survey.cover_classes import proposed_cover
+from greenup.survey.site import Site, located
+from greenup.survey.zones import Zones, read_zones
+
+
+@dataclass(frozen=True)
+class Terms:
+    zones: Zones
+    criteria: list[Criterion]
+    cover: tuple[str, ...]
+    files: dict[Path, str]  # with their checksums
+
+    @classmethod
+    def read(cls, site: Site, folder: Path | None, grids: dict[Path, Grid], legend: Legend) -> Self:
+        """The site's paths start from `folder`, if it has one."""
+        plain = [path for path, grid in grids.items() if grid.crs is None]
+        if 0 < len(plain) < len(grids):
+            raise InputError(
+                f"{plain[0]} has no coordinate system, and the others have. "
+                "Export it as a georeferenced GeoTIFF, or run it on its own."
+            )
+        require_overlap(grids)
+        plan, exempt, rules = (
+            (located(folder, file) if folder else Path(file)) if file else None
+            for file in (site.zones, site.exempt, site.criteria)
+        )
+        zones = read_zones(plan, exempt, site.zones_crs or None, grids, field=site.zones_field)
+        criteria = []
+        if rules:
+            criteria = checked_criteria(typed_criteria(rules), rules, legend, list(zones.shapes))
+        for one in criteria:
+            if plain and one.needs_ground_size:
+                raise InputError(
+                    f"{plain[0]} has no coordinate system, so '{one.name}' in {rules} cannot "
+                    "be measured. Export it as a georeferenced GeoTIFF."
+                )
+            if one.cell_rule:
+                path, grid = next(reversed(grids.items()))
+                shapes = zones.in_crs(grid.crs).shapes
+                require_few_cells(one.cell_rule, [shapes.get(z) for z in one.zones], grid, path)
+        files = [split_layer(file)[0] for file in (plan, exempt, rules) if file]
+        cover = _stated_cover(site, legend) or proposed_cover(legend, criteria)
+        return cls(zones, criteria, cover, {file: checksum(file) for file in files})
+
+
+def _stated_cover(site: Site, legend: Legend) -> tuple[str, ...]:
+    ids = [legend.find(name) for name in site.cover]
+    if None in ids:
+        name = site.cover[ids.index(None)]
+        raise InputError(
+            f"`cover` in the site's settings names the unknown class '{name}'. "
+            f"{choices(name, legend.names)}"
+        )
+    return tuple(name for index, name in enumerate(legend.names) if index in ids)
