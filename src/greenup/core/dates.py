@@ -16,8 +16,8 @@ PROGRAM_FOLDERS = re.compile(
 YEAR, NUMBER, GAP = r"(?P<year>19[89]\d|20\d\d)", r"\d\d?", r"[-_./ ]"
 NAME = r"(?<![a-z])(?P<name>jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t(ember)?)?|oct(ober)?|nov(ember)?|dec(ember)?)(?![a-z])"  # noqa: E501
 DAY = rf"(?P<day>{NUMBER})(st|nd|rd|th)?"
-END = r"(?!\d| ?(cm|mm|m|px|ha)(?![a-z]))"
-PATTERNS = [
+END = r"(?!\d| ?(cm|mm|m|ft|px|dpi|ha)(?![a-z]))"
+DAY_PATTERNS = [
     rf"{YEAR}(?P<gap>{GAP})(?P<month>{NUMBER})(?P=gap){DAY}{END}",
     rf"{YEAR}年(?P<month>{NUMBER})月({DAY})?",
     rf"{YEAR}(?P<month>\d\d)(?P<day>\d\d)(\d\d\d\d(\d\d)?)?(?!\d)",
@@ -25,23 +25,86 @@ PATTERNS = [
     rf"{DAY}{GAP}?{NAME},?{GAP}?{YEAR}{END}",
     rf"{NAME}{GAP}?{DAY},?{GAP}{YEAR}{END}",
     rf"{YEAR}{GAP}?{NAME}({GAP}?{DAY}{END})?",
+]
+MONTH_AND_YEAR_PATTERNS = [
     rf"{NAME}{GAP}?{YEAR}{END}",
     rf"{YEAR}[-_./]?(?P<month>\d\d){END}",
     rf"{YEAR}{END}",
 ]
 
+# Coordinate systems and datums, by the year in their names. Those of 2000 are too many to list.
+SYSTEMS = {
+    "1980": "xi'?an|西安|hk|hong.?kong|grs",
+    "1985": "igld|korean|高程|黄海",
+    "199[0-9]": "sirgas|pulkovo|lao|posgar|twd|gda|mga|dgn|lambert|puwg|pl|[ie]trf",
+    "200[1-9]": "kgd|posgar|nsrs|egm|bgs|isn|rdn|lgd|jad|rgrdc|gdbd|nzvd|twvd|lambert|[ie][tv]rf",
+    "2011": "nad.?(19)?83|jgd|gsk",
+    "2013": "cgvd|cgg|srgi",
+    "2014": "[aie]trf",
+    "2016": "nzvd|dhhn|isn",
+    "2019": "evrf",
+    "2020": "gda|mga|[ie]trf|lks|(aus|ina)?geoid|pcg",
+    "2022": "[a-z]{2}trf|spcs|napgd",
+}
+ALONE = r"(?!\d|[-_.]\d\d[-_.]\d\d(?!\d))"  # not the start of a whole date
+NOT_DATES = re.compile(
+    "|".join(
+        [
+            *(rf"(?<![a-z])({names})[-_ (]*{year}(?!\d)" for year, names in SYSTEMS.items()),
+            r"(?<!\d)(1980 ?西安|1985 ?(国家|黄海|高程))",
+            r"(?<![a-z])(epsg|esri|srid|wkid)[-_: ]*\d+",
+            r"(?<![\d.])1[:\uff1a比]\d+",  # a map scale
+            r"(?<!\d)\d{3,5} ?[x×*] ?\d{3,5}(?!\d)",  # a size
+            rf"(?<![a-z])(dji|img|dsc[fn]?|gopr|max|irx|pict|sam|yun)[-_]?\d{{4}}{ALONE}",
+            rf"(?<=\d{{14}}_)\d{{4}}{ALONE}",  # DJI's counter, after its timestamp
+        ]
+    )
+)
+TAKEN, TAKEN_DAY = "|", "#"  # stand in for text that has been read
+# What follows a whole date: a time of day, and perhaps a camera's counter.
+TIME = re.compile(rf"{TAKEN_DAY}[-_ t]([01]\d|2[0-3])([-:._]?[0-5]\d){{1,2}}(_\d{{4}})?(?!\d)")
+WHOLE = len("2024-05-14")
+
 
 class AmbiguousDateError(InputError):
-    """Day and month could be either way round."""
+    """A date can be read in more than one way."""
 
 
 def find_date(text: str, source: object) -> str | None:
-    """'2024-05-14', '2024-05' or '2024': as much as the text says."""
-    for pattern in PATTERNS:
-        for match in re.finditer(rf"(?<!\d){pattern}", text.lower()):
-            if found := _date_of(match, source):
-                return found
-    return None
+    """'2024-05-14', '2024-05' or '2024': as much as the text says. Of several, the fullest."""
+    return max(dates_in(text, source), key=len, default=None)
+
+
+def dates_in(text: str, source: object) -> list[str]:
+    """Every date in the text, less those that are only part of another."""
+    found: list[str] = []
+
+    def take(match: re.Match[str]) -> str:
+        day = _date_of(match, source)
+        if day is None:
+            return match[0]
+        # Among other words, 2000 is a datum, a map scale or a size.
+        is_number = day.startswith("2000") and len(day) < WHOLE and "name" not in match.groupdict()
+        if is_number and match[0] != text.strip():
+            return match[0]
+        found.append(day)
+        return TAKEN_DAY if len(day) == WHOLE else TAKEN
+
+    rest = NOT_DATES.sub(TAKEN, text.lower())
+    for pattern in DAY_PATTERNS:
+        rest = re.sub(rf"(?<!\d){pattern}", take, rest)
+    rest = TIME.sub(TAKEN, rest)
+    for pattern in MONTH_AND_YEAR_PATTERNS:
+        rest = re.sub(rf"(?<!\d){pattern}", take, rest)
+    return _fullest(found)
+
+
+def _fullest(dates: Sequence[str]) -> list[str]:
+    return [
+        one
+        for one in dict.fromkeys(dates)
+        if not any(other != one and other.startswith(one) for other in dates)
+    ]
 
 
 def _date_of(match: re.Match[str], source: object) -> str | None:
@@ -62,7 +125,7 @@ def _date_of(match: re.Match[str], source: object) -> str | None:
     except ValueError:
         return None
     # A number such as 2048 in a name is a size, not a year.
-    if len(numbers) == 1 and found.year > date.today().year + 10:
+    if len(numbers) < 3 and found.year > date.today().year + 10:
         return None
     return found.isoformat()[: 1 + 3 * len(numbers)]
 
@@ -76,13 +139,29 @@ def typed_date(text: object, source: object = "--date") -> str:
 
 
 def date_in_path(path: Path) -> str | None:
-    """From the file's name, else its folder's. Timestamps say when it was processed, not flown."""
+    """From the file's name and its folder's. Timestamps say when it was processed, not flown."""
     path = path.absolute()
     folder = next(
         (p for p in path.parents if not PROGRAM_FOLDERS.fullmatch(p.name.lower())), path.parent
     )
-    name = path.name if path.is_dir() else path.stem
-    return find_date(name, path) or find_date(folder.name, path)
+    own = dates_in(path.name if path.is_dir() else path.stem, path)
+    try:
+        around = sorted(dates_in(folder.name, path))
+    except AmbiguousDateError:
+        if not own or len(own[0]) < WHOLE:
+            raise
+        around = []  # the name says which way round they are
+    if len(own) == 1 and len(around) == 2:
+        first, last = around  # such as "Monitoring 2023-2025"
+        if first[: len(own[0])] <= own[0] and own[0][: len(last)] <= last:
+            around = []
+    dates = _fullest([*own, *around])
+    if len(dates) > 1:
+        raise AmbiguousDateError(
+            f"{path} could be dated {' or '.join(dates)}, going by its name and its folder's. "
+            "Give the day that it was flown with --date."
+        )
+    return dates[0] if dates else None
 
 
 def flight_dates(paths: Sequence[Path], given: Sequence[object]) -> list[str | None]:
