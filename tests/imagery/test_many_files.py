@@ -6,7 +6,7 @@ from making import UTM, blobs, north_up, picture_of, write_image, write_tiff
 from rasterio.crs import CRS
 
 from greenup import InputError
-from greenup.imagery.finding import find_imagery
+from greenup.imagery.finding import find_imagery, source_at
 
 RGB = picture_of(blobs((200, 300)))
 
@@ -37,6 +37,45 @@ def test_flights_in_one_folder_stay_apart(tmp_path):
     for name in ("spring", "autumn"):
         write_tiff(tmp_path / f"{name}.tif", RGB)
     assert len(find_imagery(tmp_path)) == 2
+
+
+def write_columns(path, rgb, left, right, **options):
+    transform = north_up() @ Affine.translation(left, 0)
+    return write_tiff(path, rgb[:, left:right], transform=transform, **options)
+
+
+@pytest.mark.parametrize("names", [("pit_2023", "pit_2025"), ("before", "after")])
+@pytest.mark.parametrize("seed", [0, 1], ids=["unchanged", "changed"])
+def test_a_flight_and_a_wider_one_stay_apart(tmp_path, names, seed):
+    write_columns(tmp_path / f"{names[0]}.tif", RGB, 0, 100)
+    write_columns(tmp_path / f"{names[1]}.tif", picture_of(blobs((200, 300), seed)), 0, 300)
+    assert len(find_imagery(tmp_path)) == 2
+
+
+@pytest.mark.parametrize("options", [{}, {"compress": "jpeg", "photometric": "ycbcr"}])
+def test_blocks_with_margins_join(tmp_path, options):
+    for left, right in ((0, 165), (135, 300), (270, 300)):
+        write_columns(tmp_path / f"block_{left}.tif", RGB, left, right, **options)
+    assert only(tmp_path).valid.all()
+
+
+def test_blocks_whose_frames_overlap_but_not_their_ground_join(tmp_path):
+    is_west = np.arange(300)[:, None] < 150
+    write_columns(tmp_path / "west.tif", RGB * is_west, 0, 200, nodata=0)
+    write_columns(tmp_path / "east.tif", RGB * ~is_west, 70, 300, nodata=0)
+    assert np.array_equal(only(tmp_path).rgb, RGB)
+
+
+@pytest.mark.parametrize(
+    ("names", "left", "cause"),
+    [(("a", "b"), 120, "differ where"), (("pit_2023", "pit_2025"), 150, "different dates")],
+)
+def test_blocks_or_flights_is_a_question_where_it_is_not_plain(tmp_path, names, left, cause):
+    write_columns(tmp_path / f"{names[0]}.tif", RGB, 0, 150)
+    write_columns(tmp_path / f"{names[1]}.tif", RGB // 2, left, 300)
+    with pytest.raises(InputError, match=f"{cause}.*each file.*vrt"):
+        find_imagery(tmp_path)
+    assert source_at(tmp_path).grid.shape == (200, 300)  # a folder that is known to be one flight
 
 
 def test_a_file_for_each_band(tmp_path):

@@ -1,4 +1,4 @@
-"""Which band of a raster is which, and what value stands for full brightness."""
+"""Which band of a raster is which."""
 
 import re
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from rasterio.io import DatasetReader
 
 from greenup.core.errors import InputError
 from greenup.geo.grid import Grid
+from greenup.imagery.scale import Brightness
 
 COLOURS = ("red", "green", "blue")
 ALIASES = {"r": "red", "g": "green", "b": "blue", "nearinfrared": "nir", "nearir": "nir"}
@@ -29,6 +30,7 @@ class Bands:
     nir: int | None
     alpha: int | None
     full_scale: float
+    brightness: Brightness | None = None  # what the scale was guessed from; 8 bits need no guess
 
     @property
     def is_reflectance(self) -> bool:
@@ -76,7 +78,9 @@ def choose_bands(raster: DatasetReader, path: Path, given: Sequence[int] = ()) -
         )
     if eight_bit or sample is None:
         return Bands(rgb, nir, alpha, 255)
-    return Bands(rgb, nir, alpha, _full_scale(raster, sample, rgb, nir, alpha))
+    brightness = _brightness(raster, sample, (*rgb, nir) if nir else rgb, alpha)
+    full_scale = brightness.full_scale(raster.dtypes[0], has_nir=nir is not None)
+    return Bands(rgb, nir, alpha, full_scale, brightness)
 
 
 def band_name(description: str | None) -> str:
@@ -113,24 +117,15 @@ def _alpha_band(sample: NDArray[Any], names: list[str], given: Sequence[int]) ->
     return band if not present.size or np.mean(present == present.max()) > 0.8 else None
 
 
-def _full_scale(
-    raster: DatasetReader,
-    sample: NDArray[Any],
-    rgb: tuple[int, ...],
-    nir: int | None,
-    alpha: int | None,
-) -> float:
-    """The smallest of the usual scales that holds the data.
-
-    It is never the data's own maximum: stretching each flight would fake change between them.
-    """
-    values = sample[[band - 1 for band in (*rgb, *([nir] if nir else []))]]
+def _brightness(
+    raster: DatasetReader, sample: NDArray[Any], bands: Sequence[int], alpha: int | None
+) -> Brightness:
+    values = sample[[band - 1 for band in bands]]
     if alpha:
         values = values[:, sample[alpha - 1] > 0]
-    values = values[:, (values != values[0]).any(axis=0)]  # grey says nothing: collars are grey
-    values = values[np.isfinite(values) & (values != raster.nodata)]
-    bright = float(np.quantile(values, 0.999)) if values.size else float(np.nanmax(sample))
-    if values.dtype.kind == "f" and bright <= 2:  # glints take reflectance past 1
-        return 1
-    reflectance = [32768] if nir else []
-    return next((scale for scale in (255, 4095, 10000, *reflectance) if bright <= scale), 65535)
+    values = np.where(np.isfinite(values) & (values != raster.nodata), values, 0)
+    brightest = values.max(axis=0)
+    is_coloured = brightest > values.min(axis=0)
+    if not is_coloured.any():  # grey says little, as collars are grey: it counts as one pixel
+        return Brightness.of(np.array([brightest.max(initial=0)]), weight_px=1)
+    return Brightness.of(brightest[is_coloured], raster.height * raster.width / sample.shape[1])

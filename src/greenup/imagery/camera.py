@@ -4,12 +4,14 @@ import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 from PIL import ExifTags, Image
 
 NADIR_DEGREES = 5  # a tilt this large already changes a pixel's area by over 10% across the frame
 METRES_PER_DEGREE = 111_200
+UNSET_CLOCK = date(2000, 1, 1)  # a clock that was never set starts then, or in 1970 or 1980
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,17 @@ def read_camera(image: Image.Image) -> Camera:
     return Camera(
         *place, dji.get("RelativeAltitude"), dji.get("GimbalPitchDegree"), heading, focal_px
     )
+
+
+def day_taken(image: Image.Image) -> str | None:
+    """By the camera's clock. EXIF's plain DateTime says when the photo was last edited."""
+    details = image.getexif().get_ifd(ExifTags.IFD.Exif) if "exif" in image.info else {}
+    for tag in (ExifTags.Base.DateTimeOriginal, ExifTags.Base.DateTimeDigitized):
+        with suppress(ValueError):
+            day = date.fromisoformat(re.sub(r"[:/.]", "-", str(details.get(tag))[:10]))
+            if day > UNSET_CLOCK:
+                return day.isoformat()
+    return None
 
 
 def _number(value: Any) -> float:

@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from greenup.core.dates import AmbiguousDateError, find_date
 from greenup.core.errors import InputError
 from greenup.core.progress import SILENT, Progress
 from greenup.core.text import FORMAT_KEY
@@ -93,6 +92,7 @@ def find_imagery(
     bands: Sequence[int] = (),
     progress: Progress = SILENT,
     without: Path | None = None,
+    ask: bool = True,
 ) -> list[Source]:
     """Files as named, and from folders every colour image at any depth but under `without`."""
     sources: dict[Path, Source] = {}
@@ -100,7 +100,7 @@ def find_imagery(
         if not given.is_dir():
             found = [checked_source(given, bands)]
         else:
-            found, skipped = imagery_among(list(files_under(given, without)), bands)
+            found, skipped = imagery_among(list(files_under(given, without)), bands, ask)
             report_skipped(skipped, progress)
         if not found:
             raise InputError(f"{given} holds no colour images. Give GeoTIFFs, JPEGs or PNGs.")
@@ -109,9 +109,12 @@ def find_imagery(
 
 
 def imagery_among(
-    files: Sequence[Path], bands: Sequence[int]
+    files: Sequence[Path], bands: Sequence[int], ask: bool = True
 ) -> tuple[list[Source], list[tuple[Path, str]]]:
-    """The images, with one orthomosaic's many files joined; and the files skipped, with why."""
+    """The images, with one orthomosaic's many files joined; and the files skipped, with why.
+
+    Files that could be blocks or flights are refused if `ask`, and otherwise joined.
+    """
     by_folder, sources, skipped = defaultdict(list), [], []
     images = without_results(list(filter(is_image, files)))
     vrts = [Source(path) for path in images if path.suffix.lower() == ".vrt"]
@@ -130,20 +133,11 @@ def imagery_among(
                 single.append(path)
         if stack := (None if colour else band_files(folder, single)):
             colour, single = [stack], [path for path in single if path not in stack.files()]
-        elif len({_date_of(source.path) for source in colour}) == 1:
-            colour = [joined] if (joined := blocks(folder, colour)) else colour
+        elif joined := blocks(folder, colour, ask):
+            colour = [joined]
         sources += colour
         skipped += [(path, "it is not a colour image") for path in single]
     return sources, skipped
-
-
-def _date_of(path: Path) -> str | None:
-    """Blocks are often named by numbers that look like years, so only a whole date counts."""
-    try:
-        date = find_date(path.stem, path)
-    except AmbiguousDateError:
-        return path.stem
-    return date if date and len(date) == len("2024-05-14") else None
 
 
 def report_skipped(skipped: Sequence[tuple[Path, str]], progress: Progress) -> None:
@@ -154,7 +148,7 @@ def report_skipped(skipped: Sequence[tuple[Path, str]], progress: Progress) -> N
 
 def source_at(path: Path, bands: Sequence[int] = ()) -> Source:
     """The one image that a file or a folder is."""
-    first, *more = find_imagery(path, bands)
+    first, *more = find_imagery(path, bands, ask=False)
     if more:
         raise InputError(f"{path} holds several images, not one. Name a single one.")
     return first

@@ -16,6 +16,8 @@ from greenup.geo.grid import Grid, Window
 from greenup.geo.vrt import stacked
 from greenup.imagery.bands import Bands, band_name
 from greenup.imagery.camera import Camera
+from greenup.imagery.overlaps import are_one_flight
+from greenup.imagery.scale import Brightness
 from greenup.imagery.scene import Pixels, Scene, as_pixels
 from greenup.imagery.sources import Source
 
@@ -64,25 +66,41 @@ class Blocks(_Several):
     """Files that lie side by side on one lattice of pixels."""
 
     @cached_property
-    def _placed(self) -> tuple[Grid, list[tuple[Window, Source]]]:
-        blocks = [Source(file, self.bands, self.collars) for file in self.files()]
-        # A dark block alone could pass for a smaller scale of values than the whole.
-        full_scale = max(block.band_roles.full_scale for block in blocks)
-        layout = _lay_out([block.grid for block in blocks])
+    def _blocks(self) -> list[Source]:
+        return [Source(file, self.bands, self.collars) for file in self.files()]
+
+    @cached_property
+    def _layout(self) -> tuple[Grid, list[Window]]:
+        layout = _lay_out([block.grid for block in self._blocks])
         assert layout is not None
-        scaled = [replace(block, full_scale=full_scale) for block in blocks]
-        return layout[0], list(zip(layout[1], scaled, strict=True))
+        return layout
+
+    @cached_property
+    def _placed(self) -> list[tuple[Window, Source]]:
+        scaled = [replace(block, full_scale=self.band_roles.full_scale) for block in self._blocks]
+        return list(zip(self._layout[1], scaled, strict=True))
 
     @cached_property
     def _header(self) -> tuple[Grid, Camera | None]:
-        return self._placed[0], None
+        return self._layout[0], None
 
     @cached_property
-    def band_roles(self) -> Bands:
-        return self._placed[1][0][1].band_roles
+    def dtype(self) -> str:
+        return str(np.result_type(*{block.dtype for block in self._blocks}))
+
+    @cached_property
+    def _guessed_bands(self) -> Bands:
+        """One scale for all: a dark block, or one with a roof, is no guide to the whole."""
+        roles = [block.band_roles for block in self._blocks]
+        parts = [own.brightness for own in roles if own.brightness]
+        if not parts:
+            return roles[0]
+        brightness = Brightness.pooled(parts)
+        full_scale = brightness.full_scale(self.dtype, has_nir=roles[0].nir is not None)
+        return replace(roles[0], full_scale=full_scale, brightness=brightness)
 
     def open(self) -> Scene:
-        return _Joined(self.path, *self._placed)
+        return _Joined(self.path, self.grid, self._placed)
 
 
 def _lay_out(grids: Sequence[Grid]) -> tuple[Grid, list[Window]] | None:
@@ -105,8 +123,11 @@ def _lay_out(grids: Sequence[Grid]) -> tuple[Grid, list[Window]] | None:
     return first.part(Window(top, top + height, left, left + width)), windows
 
 
-def blocks(folder: Path, sources: Sequence[Source]) -> Blocks | None:
-    """Not if the files show the same ground, as flights do, or lie scattered, as samples do."""
+def blocks(folder: Path, sources: Sequence[Source], ask: bool) -> Blocks | None:
+    """Not if the files show the same ground, as flights do, or lie scattered, as samples do.
+
+    Where it is not plain, they are refused if `ask`, and otherwise joined.
+    """
     if len(sources) < 2 or (layout := _lay_out([source.grid for source in sources])) is None:
         return None
     grid, windows = layout
@@ -116,7 +137,8 @@ def blocks(folder: Path, sources: Sequence[Source]) -> Blocks | None:
         return None
     if len({source.band_roles.nir is None for source in sources}) > 1:
         return None
-    return Blocks(folder, sources[0].bands, names=tuple(source.path.name for source in sources))
+    joined = Blocks(folder, sources[0].bands, names=tuple(source.path.name for source in sources))
+    return joined if are_one_flight(joined._placed, ask) else None
 
 
 class _Joined(Scene):

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from rasterio.io import DatasetReader
 
+from greenup.core.dates import date_in_path
 from greenup.core.outputs import checksum
 from greenup.geo.gdal import grid_of, open_raster, reading
-from greenup.geo.grid import Grid
+from greenup.geo.grid import Grid, describe_crs
 from greenup.geo.vrt import vrt_sources
 from greenup.imagery import photo
 from greenup.imagery.bands import Bands, choose_bands
-from greenup.imagery.camera import Camera, read_camera
+from greenup.imagery.camera import Camera, day_taken, read_camera
 from greenup.imagery.collar import Collar
 from greenup.imagery.mosaic import Mosaic
 from greenup.imagery.scene import Scene
@@ -33,7 +34,7 @@ class Source:
     bands: tuple[int, ...] = ()  # red, green, blue and perhaps near infrared, from 1
     collars: bool = True  # False where black is known to be picture
     height_m: float | None = None  # of a photo above the ground, where the user knows better
-    full_scale: float | None = None  # where other files of the same flight settle it
+    full_scale: float | None = None  # in place of `guessed_scale`, where there is one
 
     def open(self) -> Scene:
         if not self.is_photo:
@@ -93,11 +94,40 @@ class Source:
     def photo_pixel_m(self) -> float | None:
         return self.camera.pixel_m
 
+    @property
+    def date(self) -> str | None:
+        """A photo's day by its EXIF; else what its name and its folder's say."""
+        if self.is_photo:
+            with photo.opened(self.path, self._embedded()) as image:
+                if day := day_taken(image):
+                    return day
+        return date_in_path(self.path)
+
     @cached_property
-    def band_roles(self) -> Bands:
+    def dtype(self) -> str:
+        """Of the stored values. Photos are always decoded to 8 bits."""
+        if self.is_photo:
+            return "uint8"
+        with self._raster() as raster:
+            return str(raster.dtypes[0])
+
+    @cached_property
+    def _guessed_bands(self) -> Bands:
         with self._raster() as raster, reading(self.path):
-            bands = choose_bands(raster, self.path, self.bands)
-        return replace(bands, full_scale=self.full_scale or bands.full_scale)
+            return choose_bands(raster, self.path, self.bands)
+
+    @property
+    def guessed_scale(self) -> float | None:
+        """The value that seems to stand for full brightness. None where that needs no guess."""
+        if self.is_photo or self._guessed_bands.brightness is None:
+            return None
+        return self._guessed_bands.full_scale
+
+    @property
+    def band_roles(self) -> Bands:
+        if self.full_scale and self.guessed_scale:
+            return replace(self._guessed_bands, full_scale=self.full_scale)
+        return self._guessed_bands
 
     @cached_property
     def _collar(self) -> Collar | None:
@@ -121,10 +151,33 @@ class Source:
         return sums[0] if len(sums) == 1 else hashlib.sha256(" ".join(sums).encode()).hexdigest()
 
     def stamp(self) -> str:
-        """Changes whenever the files or the way they are read do, and takes no time to make."""
+        """Changes whenever the files or the chosen bands do, and takes no time to make."""
         statuses = [file.stat() for file in self.files()]
         size, time = sum(s.st_size for s in statuses), max(s.st_mtime_ns for s in statuses)
         return " ".join(map(str, (size, time, *self.bands)))
 
+    @property
+    def reading(self) -> str:
+        """A digest of how the stored values are read, which files beside them can change.
+
+        It holds what those files come to, so statistics and overviews leave it as it is.
+        """
+        if self.is_photo:
+            facts: list[object] = [self.grid.shape, self.height_m and float(self.height_m)]
+        else:
+            crs, roles = self.grid.crs, self.band_roles
+            # A code outlasts the wording of its definition, but a mine's own grid has none.
+            facts = [describe_crs(crs), crs and sorted(crs.to_dict().items())]
+            facts += [roles.rgb, roles.nir, roles.alpha, float(roles.full_scale)]
+            facts += map(_placement_and_gaps, self.files())
+        return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
     def absolute(self) -> "Source":
         return replace(self, path=self.path.absolute())
+
+
+def _placement_and_gaps(file: Path) -> tuple[object, ...]:
+    masks = [Path(f"{file}{ending}") for ending in (".msk", ".MSK")]
+    mask_sum = next((checksum(mask) for mask in masks if mask.is_file()), None)
+    with open_raster(file) as raster:
+        return raster.shape, raster.transform[:6], raster.nodatavals, mask_sum

@@ -47,7 +47,7 @@ class MapJob:
         """The same for two jobs only if they give the same map."""
         facts = (
             self.source.stamp(),
-            self.source.height_m,
+            self.source.reading,
             mapper.model,
             mapper.method,
             mapper.resolution_m,
