@@ -3,7 +3,9 @@
 Each command has a function of the same name. They load on first use, so importing is quick.
 """
 
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from greenup.core.errors import InputError
@@ -49,3 +51,14 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'greenup' has no attribute '{name}'")
     module = "studio.web.server" if name == "studio" else f"jobs.{name}"
     return getattr(import_module(f"greenup.{module}"), name)
+
+
+class _Package(ModuleType):
+    """`survey` and `studio` name subpackages too, and importing one would hide the function."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not (name in __all__ and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Package
