@@ -25,7 +25,7 @@ from greenup.labels.labelset import find_labelled
 from greenup.labels.masks import read_plain_mask
 from greenup.studio.painting.encoder import open_encoder
 from greenup.studio.painting.live import LiveMap
-from greenup.studio.painting.project import Project
+from greenup.studio.painting.workspace import Workspace
 from greenup.studio.web.steps import keep_model
 
 DAB_PX, VIEW_PX, GIGAPIXEL = 12, 1024, (10_240, 100_000)
@@ -137,20 +137,22 @@ def painted_project(folder, samples, legend, masks):
     """A studio's folder, with each mask saved as strokes on its image."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    project = Project(folder, [sample.source.path for sample in samples], (), (), None, SILENT)
-    project.palette.use(legend)
-    for sheet, painted in zip(project.sheets, masks, strict=True):
+    workspace = Workspace(folder, [sample.source.path for sample in samples], (), (), None, SILENT)
+    workspace.class_list.use(legend)
+    for flight, painted in zip(workspace.flights, masks, strict=True):
         for index in np.unique(painted[painted != NODATA]):
             found = rasterio.features.shapes(painted, painted == index)
             shape = shapely.union_all([shapely.geometry.shape(one) for one, _ in found])
             for part in shapely.get_parts(shape):
-                sheet.strokes.add(legend.names[index], part)
-    return project
+                flight.strokes.add(legend.names[index], part)
+    return workspace
 
 
-def live_map(live, plane):
-    classes, tiles = np.full(plane.grid.shape, NODATA, np.uint8), plane.tiles()
-    for tile, found in zip(tiles, in_threads(lambda t: live.classes(plane, t), tiles), strict=True):
+def live_map(live, imagery):
+    classes, tiles = np.full(imagery.grid.shape, NODATA, np.uint8), imagery.tiles()
+    for tile, found in zip(
+        tiles, in_threads(lambda t: live.classes(imagery, t), tiles), strict=True
+    ):
         if found:
             classes[tile.index] = found[0]
     return classes
@@ -172,8 +174,8 @@ def dab_counts(sample, seed, legend, encoder, work):
     """Confusion matrices of the live map from 5 dabs a class, and the forest from 5 and from 20."""
     truth = sample.truth(legend)
     few, many = dabs(truth, 5, seed), dabs(truth, 20, seed)
-    project = painted_project(work / "studio", [sample], legend, [few])
-    ours = live_map(LiveMap(project.palette, encoder), project.sheets[0].plane)
+    workspace = painted_project(work / "studio", [sample], legend, [few])
+    ours = live_map(LiveMap(workspace.class_list, encoder), workspace.flights[0].imagery)
     counts = [confusion(unpainted(truth, few), lattice(ours), len(legend))]
     with sample.source.open() as scene:
         rgb = scene.read(scene.grid.window).rgb
@@ -208,15 +210,15 @@ def studio_teaching(inputs, minutes=1, images=8):
     legend, samples = labelled.legend(legend), labelled.samples[:images]
     truths = [sample.truth(legend) for sample in samples]
     masks = [dabs(truth, 5, seed) for seed, truth in enumerate(truths)]
-    project = painted_project(inputs.work / "studio", samples, legend, masks)
-    live = LiveMap(project.palette, open_encoder(SILENT))
-    keep_model(project, live, greenup.recipe("quick"), minutes, SILENT)
-    model, images = project.folder / project.site().model, [s.source.path for s in samples]
-    maps = greenup.predict(model, images, project.folder / "maps")
+    workspace = painted_project(inputs.work / "studio", samples, legend, masks)
+    live = LiveMap(workspace.class_list, open_encoder(SILENT))
+    keep_model(workspace, live, greenup.recipe("quick"), minutes, SILENT)
+    model, images = workspace.folder / workspace.site().model, [s.source.path for s in samples]
+    maps = greenup.predict(model, images, workspace.folder / "maps")
     kept = taught = 0
-    for sheet, mapped, truth, painted in zip(project.sheets, maps, truths, masks, strict=True):
+    for flight, mapped, truth, painted in zip(workspace.flights, maps, truths, masks, strict=True):
         scored = unpainted(truth, painted)
         kept += confusion(scored, lattice(read_plain_mask(mapped.path)[0]), len(legend))
-        taught += confusion(scored, lattice(live_map(live, sheet.plane)), len(legend))
+        taught += confusion(scored, lattice(live_map(live, flight.imagery)), len(legend))
     work = f"Studio: the model kept after {minutes} min"
     row(work, miou(kept, legend), "the live map", miou(taught, legend))

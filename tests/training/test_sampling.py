@@ -88,7 +88,7 @@ def test_epoch_shows_each_image_once_whether_or_not_the_set_fits_in_memory(label
         crops.append([sampler.crop(number)[1].tobytes() for number in range(14)])
     assert crops[0] == crops[1]
     assert len(set(crops[0][:7])) == len(set(crops[0][7:])) == 7
-    assert len(sampler.store._held) == 1
+    assert len(sampler.store._decoded.cache) == 1
 
 
 def test_split_keeps_each_folder_on_one_side(tmp_path):

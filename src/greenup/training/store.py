@@ -1,13 +1,12 @@
 """Decoded pieces, held in memory up to a budget."""
 
-from collections import OrderedDict
 from collections.abc import Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cached_property
-from threading import Lock
+from threading import Condition
 
 import numpy as np
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from greenup.core.classes import Classes
@@ -42,8 +41,8 @@ class Store:
 
     def __init__(self, legend: Legend, scale: Scale, budget_gb: float) -> None:
         self.legend, self.scale, self.budget_bytes = legend, scale, budget_gb * 2**30
-        self._held: OrderedDict[Piece, Future[Decoded]] = OrderedDict()
-        self._bytes, self._lock = 0, Lock()
+        held: LRUCache[object, Decoded] = LRUCache(self.budget_bytes, self._charge_bytes)
+        self._decoded = cached(held, condition=Condition())(self._decode)
 
     def pixels(self, piece: Piece) -> int:
         return int(np.prod(piece.seen(self.scale)[1].shape))
@@ -52,17 +51,11 @@ class Store:
         return BYTES_PER_PIXEL * sum(map(self.pixels, pieces)) <= self.budget_bytes
 
     def __getitem__(self, piece: Piece) -> Decoded:
-        with self._lock:
-            if is_new := piece not in self._held:
-                self._held[piece] = Future()
-                self._bytes += BYTES_PER_PIXEL * self.pixels(piece)
-            self._held.move_to_end(piece)
-            decoded = self._held[piece]
-            while self._bytes > self.budget_bytes and len(self._held) > 1:
-                self._bytes -= BYTES_PER_PIXEL * self.pixels(self._held.popitem(last=False)[0])
-        if is_new:
-            try:
-                decoded.set_result(Decoded(*piece.load(self.legend, self.scale)))
-            except BaseException as error:
-                decoded.set_exception(error)
-        return decoded.result()
+        return self._decoded(piece)
+
+    def _decode(self, piece: Piece) -> Decoded:
+        return Decoded(*piece.load(self.legend, self.scale))
+
+    def _charge_bytes(self, decoded: Decoded) -> float:
+        """A piece over the budget is still held, alone."""
+        return min(BYTES_PER_PIXEL * decoded.truth.size, self.budget_bytes)

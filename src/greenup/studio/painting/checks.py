@@ -9,7 +9,7 @@ from greenup.core.errors import InputError, choices
 from greenup.core.outputs import checksum, relative
 from greenup.geo.features import read_features, text_of
 from greenup.mapping.classmap import ClassMap
-from greenup.studio.painting.project import Project, Sheet
+from greenup.studio.painting.workspace import OpenFlight, Workspace
 
 CHECKS = "checks"
 
@@ -24,27 +24,27 @@ class Point:
 
 @dataclass(frozen=True)
 class Check:
-    sheet: Sheet
+    flight: OpenFlight
     made: ClassMap
     path: Path  # named after the map's content, so that a new map gets new points
     seed: int
     is_counted: bool  # whether the survey lists it
 
     @classmethod
-    def of(cls, project: Project, sheet: Sheet) -> Self:
-        site = project.site()
-        if (made := project.map_of(sheet, site)) is None:
-            raise InputError(f"{sheet.image} has no map to check yet. Run the survey first.")
+    def of(cls, workspace: Workspace, flight: OpenFlight) -> Self:
+        site = workspace.site()
+        if (made := workspace.map_of(flight, site)) is None:
+            raise InputError(f"{flight.image} has no map to check yet. Run the survey first.")
         mark = checksum(made.path)[:8]
-        path = project.folder / CHECKS / f"{made.path.stem}-{mark}.gpkg"
-        is_counted = relative(path, project.folder) in project.flight(sheet, site).checked
-        return cls(sheet, made, path, int(mark, 16), is_counted)
+        path = workspace.folder / CHECKS / f"{made.path.stem}-{mark}.gpkg"
+        is_counted = relative(path, workspace.folder) in workspace.entry(flight, site).checked
+        return cls(flight, made, path, int(mark, 16), is_counted)
 
     def points(self) -> list[Point]:
         if not self.path.is_file():
             return []
         features = read_features(self.path, "Point")
-        places = self.sheet.plane.to_pixels(features.shapes, features.crs)
+        places = self.flight.imagery.to_pixels(features.shapes, features.crs)
         return [
             Point(int(fields["point"]), place.x, place.y, text_of(fields["truth"]))
             for place, fields in zip(places, features.fields, strict=True)

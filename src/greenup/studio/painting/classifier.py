@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from greenup.core.classes import Classes
 from greenup.core.legend import NODATA
 from greenup.mapping.mapper import blank_out
-from greenup.studio.painting.features import MARGIN_PX, SIDE_PX, STRIDE_PX, Features, Floats
+from greenup.studio.painting.features import MARGIN_PX, SIDE_PX, STRIDE_PX, Floats, TileFeatures
 
 PENALTY = 3
 LEVEL_WEIGHTS = (0.5, 0.9, 1)  # appearance, its waves, the encoder
@@ -27,7 +27,7 @@ class Examples:
     classes: Classes  # (examples,), NODATA for unpainted ground
 
     @classmethod
-    def of(cls, features: Features, painted: Classes) -> Self:
+    def of(cls, features: TileFeatures, painted: Classes) -> Self:
         """A spread of each class's painted pixels, about one to a cell, and of the unpainted ones."""
         flat, valid = painted.ravel(), features.valid.ravel()
         random, chosen = np.random.default_rng(0), [np.empty(0, np.intp)]
@@ -112,7 +112,7 @@ class Classifier:
         ends = np.cumsum([level.shape[1] for level in levels])[:-1]
         return cls(ids, np.split(weights * gains[:, None], ends), bias)
 
-    def scores(self, features: Features) -> Floats:
+    def scores(self, features: TileFeatures) -> Floats:
         """(H, W, ids). Being linear, it scores each level at that level's own size."""
         size = features.levels[0].shape[:2]
         cells = self.bias + sum(
@@ -122,7 +122,7 @@ class Classifier:
         height, width = features.valid.shape
         return cv2.resize(cells, (SIDE_PX, SIDE_PX))[MARGIN_PX:, MARGIN_PX:][:height, :width]
 
-    def classify(self, features: Features) -> tuple[Classes, Floats]:
+    def classify(self, features: TileFeatures) -> tuple[Classes, Floats]:
         """Each pixel's class, and that class's lead over the next: 0 is a toss-up."""
         shape = features.valid.shape
         if not features.levels:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from greenup.geo.grid import Window
 from greenup.imagery.scene import Rgb, Scene, Valid
 from greenup.runtime.base import Runtime
-from greenup.studio.painting.plane import TILE_PX
+from greenup.studio.painting.flight_imagery import TILE_PX
 
 Floats = NDArray[np.float32]
 
@@ -23,7 +23,7 @@ USUAL_SPREAD = np.array([40, 5, 8, 0.7], np.float32)
 
 
 @dataclass(frozen=True)
-class Features:
+class TileFeatures:
     """Each level, (cells, cells, channels), covers SIDE_PX: the tile, with its margin all round."""
 
     levels: list[Floats]
@@ -34,19 +34,19 @@ class Features:
         return [_bilinear(level, rows, cols) for level in self.levels]
 
 
-def describe(scene: Scene, tile: Window, encoder: Runtime | None) -> Features:
+def describe(scene: Scene, tile: Window, encoder: Runtime | None) -> TileFeatures:
     held = scene.grid.around(tile, MARGIN_PX)
     pixels = scene.read(held)
     valid = pixels.valid[tile.within(held)].copy()
     if not valid.any():
-        return Features([], valid)
+        return TileFeatures([], valid)
     top, left = MARGIN_PX - (tile.top - held.top), MARGIN_PX - (tile.left - held.left)
     margins = top, SIDE_PX - top - held.shape[0], left, SIDE_PX - left - held.shape[1]
     rgb = cv2.copyMakeBorder(np.ascontiguousarray(pixels.filled()), *margins, cv2.BORDER_REFLECT)
     if encoder is None:
-        return Features([_appearance(rgb)], valid)
+        return TileFeatures([_appearance(rgb)], valid)
     patches = encoder.submit([cv2.resize(rgb, (ENCODER_PX,) * 2, interpolation=cv2.INTER_AREA)])
-    return Features([_appearance(rgb), next(patches).transpose(1, 2, 0).copy()], valid)
+    return TileFeatures([_appearance(rgb), next(patches).transpose(1, 2, 0).copy()], valid)
 
 
 def _appearance(rgb: Rgb) -> Floats:

@@ -3,10 +3,12 @@
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from threading import Lock
+from functools import lru_cache
+from threading import Condition, Lock
 
 import cv2
 import numpy as np
+from cachetools import LRUCache, cached
 
 from greenup.core.classes import Classes
 from greenup.core.errors import InputError
@@ -17,17 +19,16 @@ from greenup.imagery.resample import resampled
 from greenup.imagery.scene import Scene
 from greenup.labels.sample import IGNORE
 from greenup.runtime.base import Runtime
+from greenup.studio.painting.class_list import ClassList
 from greenup.studio.painting.classifier import Classifier, Examples
-from greenup.studio.painting.features import Features, describe
-from greenup.studio.painting.memo import Memo
-from greenup.studio.painting.palette import Palette
-from greenup.studio.painting.plane import Plane
+from greenup.studio.painting.features import TileFeatures, describe
+from greenup.studio.painting.flight_imagery import FlightImagery
 from greenup.studio.painting.strokes import Painting, Stroke
 
-Place = tuple[Plane, Window]  # a tile
+Place = tuple[FlightImagery, Window]  # a tile
 
 HELD_TILES = 640  # of 0.9 MB each
-HELD_IMAGES = 6
+HELD_IMAGES, HELD_STROKES = 6, 2**16
 TILES_PER_STROKE = 6  # a vast polygon teaches no more than a spread of its tiles does
 RECENT_TILES, FRESH_TILES = 100, 10  # where to look for doubt: lately on screen, and anywhere
 DOUBT_PX = 33  # doubt must fill a patch this wide, so that a mere boundary does not count
@@ -38,38 +39,41 @@ class Learnt:
     """The classifier, with the state of things that it learnt from."""
 
     legend: Legend
-    paintings: dict[Plane, Painting]
+    paintings: dict[FlightImagery, Painting]
     examples: dict[tuple[Place, tuple[Stroke, ...]], Examples]  # by tile and the strokes on it
     classifier: Classifier | None
 
     def painted(self, place: Place) -> Classes:
-        plane, window = place
-        return self.paintings[plane].read(self.legend, plane.grid, window)
+        imagery, window = place
+        return self.paintings[imagery].read(self.legend, imagery.grid, window)
 
 
 class LiveMap:
-    def __init__(self, palette: Palette, encoder: Runtime | None) -> None:
-        self.palette, self.encoder = palette, encoder
-        self.features: Memo[Place, Features] = Memo(self._describe, HELD_TILES)
-        self._scenes: Memo[Plane, Scene] = Memo(lambda plane: plane.source.open(), HELD_IMAGES)
-        self._tiles: Memo[tuple[Plane, Stroke], list[Window]] = Memo(
-            lambda key: key[0].tiles_under(key[1].shape), 2**16
+    def __init__(self, class_list: ClassList, encoder: Runtime | None) -> None:
+        self.class_list, self.encoder = class_list, encoder
+        # With a condition, threads that ask for one key at once share one computation.
+        self.features = cached(LRUCache(HELD_TILES), condition=Condition())(self._describe)
+        self._scenes = cached(LRUCache(HELD_IMAGES), condition=Condition())(
+            lambda imagery: imagery.source.open()
+        )
+        self._tiles = lru_cache(HELD_STROKES)(
+            lambda imagery, stroke: imagery.tiles_under(stroke.shape)
         )
         self._learnt: Learnt | None = None
         self._lock, self._random = Lock(), np.random.default_rng(0)
         self._recent: deque[Place] = deque(maxlen=RECENT_TILES)
         self._offered: deque[Place] = deque(maxlen=8)
 
-    def scene(self, plane: Plane) -> Scene:
+    def scene(self, imagery: FlightImagery) -> Scene:
         """For one thread."""
-        return resampled(self._scenes(plane), plane.grid)
+        return resampled(self._scenes(imagery), imagery.grid)
 
     def learn(self) -> Learnt | None:
         """Catch up with the strokes, reading only the tiles where they have changed."""
         with self._lock:
-            with self.palette.lock:
-                legend = self.palette.legend()
-                paintings = {strokes.plane: strokes.now() for strokes in self.palette.strokes}
+            with self.class_list.lock:
+                legend = self.class_list.legend()
+                paintings = {strokes.imagery: strokes.now() for strokes in self.class_list.strokes}
             if legend is None:
                 return None
             before = (
@@ -79,7 +83,9 @@ class LiveMap:
                 return before
             bare, known = Learnt(legend, paintings, {}, None), before.examples if before else {}
             keys = [
-                key for plane in paintings for key in self._painted_tiles(plane, paintings[plane])
+                key
+                for imagery in paintings
+                for key in self._painted_tiles(imagery, paintings[imagery])
             ]
             new = [key for key in keys if key not in known]
             read = in_threads(lambda k: Examples.of(self.features(k[0]), bare.painted(k[0])), new)
@@ -92,27 +98,27 @@ class LiveMap:
         learnt = self.learn()
         if learnt is None or learnt.classifier is None:
             raise InputError(
-                f"{self.palette.path.parent} has strokes of fewer than two classes, "
+                f"{self.class_list.path.parent} has strokes of fewer than two classes, "
                 "so there is nothing to tell apart. Paint another class."
             )
         return learnt, learnt.classifier
 
-    def classes(self, plane: Plane, tile: Window) -> tuple[Classes, Legend] | None:
+    def classes(self, imagery: FlightImagery, tile: Window) -> tuple[Classes, Legend] | None:
         """None until two classes are painted. The tile's features are made ready all the same."""
-        features = self.features((plane, tile))
-        if (plane, tile) not in self._recent.copy():
-            self._recent.append((plane, tile))
+        features = self.features((imagery, tile))
+        if (imagery, tile) not in self._recent.copy():
+            self._recent.append((imagery, tile))
         learnt = self.learn()
         if learnt is None or learnt.classifier is None:
             return None
         return learnt.classifier.classify(features)[0], learnt.legend
 
-    def least_sure(self, plane: Plane) -> tuple[int, int]:
+    def least_sure(self, imagery: FlightImagery) -> tuple[int, int]:
         """The (col, row) of the most doubtful unpainted patch, other than those just offered."""
         learnt, classifier = self.ready()
-        tiles = plane.tiles()
-        fresh = [(plane, tiles[n]) for n in self._random.permutation(len(tiles))[:FRESH_TILES]]
-        places = [p for p in dict.fromkeys([*self._recent.copy(), *fresh]) if p[0] is plane]
+        tiles = imagery.tiles()
+        fresh = [(imagery, tiles[n]) for n in self._random.permutation(len(tiles))[:FRESH_TILES]]
+        places = [p for p in dict.fromkeys([*self._recent.copy(), *fresh]) if p[0] is imagery]
 
         def doubt(place: Place) -> tuple[float, tuple[int, int], Place]:
             classes, lead = classifier.classify(self.features(place))
@@ -128,18 +134,18 @@ class LiveMap:
         self._offered.append(place)
         return point
 
-    def _describe(self, place: Place) -> Features:
+    def _describe(self, place: Place) -> TileFeatures:
         return describe(self.scene(place[0]), place[1], self.encoder)
 
     def _painted_tiles(
-        self, plane: Plane, painting: Painting
+        self, imagery: FlightImagery, painting: Painting
     ) -> Sequence[tuple[Place, tuple[Stroke, ...]]]:
         on: dict[Window, list[Stroke]] = defaultdict(list)
         wanted: dict[Window, None] = {}
         for stroke in painting.strokes:
-            tiles = self._tiles((plane, stroke))
+            tiles = self._tiles(imagery, stroke)
             for tile in tiles:
                 on[tile].append(stroke)
             if stroke.label != IGNORE:
                 wanted |= dict.fromkeys(tiles[:: max(-(-len(tiles) // TILES_PER_STROKE), 1)])
-        return [((plane, tile), tuple(on[tile])) for tile in wanted]
+        return [((imagery, tile), tuple(on[tile])) for tile in wanted]

@@ -25,7 +25,7 @@ from greenup.imagery.mosaic import Mosaic
 from greenup.imagery.scene import Picture, Pixels, Scene
 from greenup.imagery.sources import Source
 from greenup.mapping.classmap import ClassMap, Reader
-from greenup.studio.painting.plane import TILE_PX, Plane
+from greenup.studio.painting.flight_imagery import TILE_PX, FlightImagery
 
 Rgba = NDArray[np.uint8]  # (H, W, 4)
 
@@ -113,14 +113,14 @@ def _level_for(grids: Sequence[Grid], view: Grid) -> tuple[int, float]:
 class Pyramid:
     """A flight's imagery."""
 
-    def __init__(self, plane: Plane, cache: Path) -> None:
-        self.levels = _levels(plane.source)
-        if _is_large(self.levels[-1]) and (own := _own_file(plane.source, cache)).is_file():
+    def __init__(self, imagery: FlightImagery, cache: Path) -> None:
+        self.levels = _levels(imagery.source)
+        if _is_large(self.levels[-1]) and (own := _own_file(imagery.source, cache)).is_file():
             self.levels += _levels(Source(own))
         while not _is_large(last := self.levels[-1]) and max(last.grid.shape) > TILE_PX:
             shape = [-(-side // 2) for side in last.grid.shape]
             self.levels.append(Picture(last.path, _shrunk(last.read(last.grid.window), shape)))
-        self.grids = [plane.grid.resized(*level.grid.shape) for level in self.levels]
+        self.grids = [imagery.grid.resized(*level.grid.shape) for level in self.levels]
 
     def read(self, view: Grid) -> Rgba | None:
         """None while the view needs overviews that are not built yet."""
@@ -133,11 +133,11 @@ class Pyramid:
         )
 
 
-def read_map(made: ClassMap, plane: Plane, view: Grid) -> Classes:
-    """A view of a survey's map of `plane`. The file is closed again, so a survey can replace it."""
+def read_map(made: ClassMap, imagery: FlightImagery, view: Grid) -> Classes:
+    """A view of a survey's map of `imagery`. The file is closed again, so a survey can replace it."""
     rasters = _rasters(made.path)
     try:
-        grids = [plane.grid.resized(*raster.shape) for raster in rasters]
+        grids = [imagery.grid.resized(*raster.shape) for raster in rasters]
         level, _ = _level_for(grids, view)
         return warped(Reader(rasters[level], made), grids[level], view, NODATA)
     finally:

@@ -23,7 +23,7 @@ from greenup.geo.grid import Grid, Window
 from greenup.geo.shapes import area_of, reproject
 from greenup.labels.sample import IGNORE
 from greenup.labels.vectors import FORMAT_VERSION, IMAGE_KEY, STROKES_LAYER, Polygons
-from greenup.studio.painting.plane import Plane
+from greenup.studio.painting.flight_imagery import FlightImagery
 
 Points = Sequence[tuple[float, float]]  # (col, row)
 
@@ -83,29 +83,29 @@ class Painting:
 class Strokes:
     """Each change is one transaction on the file, so no tab undoes another's work, or QGIS's."""
 
-    def __init__(self, path: Path, plane: Plane) -> None:
-        self.path, self.plane, self._lock = path, plane, RLock()
+    def __init__(self, path: Path, imagery: FlightImagery) -> None:
+        self.path, self.imagery, self._lock = path, imagery, RLock()
         self.changes = 0  # made here; some file systems keep time too coarsely to show each
         self._stamp: tuple[int, ...] = ()
         self._held = Painting(path, ())
-        self._crs = plane.grid.crs  # the file's
+        self._crs = imagery.grid.crs  # the file's
 
     def now(self) -> Painting:
         with self._lock:
             if (found := stamp(self.path)) != self._stamp:
-                self._crs = self.plane.grid.crs
+                self._crs = self.imagery.grid.crs
                 self._held, self._stamp = Painting(self.path, self._read() if found else ()), found
             return self._held
 
     def add(self, label: str, pixels: Geometry) -> str:
         """Paint a shape given in (col, row). Returns the key that removes it."""
-        height, width = self.plane.grid.shape
+        height, width = self.imagery.grid.shape
         shape = area_of(pixels.intersection(shapely.box(0, 0, width, height)))
         if shape.is_empty:
             raise InputError(
-                f"That stroke misses {self.plane.source.path.name}. Paint on the image."
+                f"That stroke misses {self.imagery.source.path.name}. Paint on the image."
             )
-        stroke = Stroke(secrets.token_hex(6), label, self.plane.to_ground(shape))
+        stroke = Stroke(secrets.token_hex(6), label, self.imagery.to_ground(shape))
         with self._lock:
             before = self.now().strokes
             self._append(stroke)
@@ -137,7 +137,7 @@ class Strokes:
             )
         require_format(features.metadata[FORMAT_KEY], FORMAT_VERSION, self.path)
         self._crs = features.crs or self._crs
-        shapes = reproject(features.shapes, self._crs, self.plane.grid.crs)
+        shapes = reproject(features.shapes, self._crs, self.imagery.grid.crs)
         strokes = []
         for number, (shape, fields) in enumerate(zip(shapes, features.fields, strict=True), 1):
             if not (label := text_of(fields.get("class"))):
@@ -146,8 +146,8 @@ class Strokes:
         return tuple(stroke for stroke in strokes if not stroke.shape.is_empty)
 
     def _append(self, stroke: Stroke) -> None:
-        shapes = reproject([stroke.shape], self.plane.grid.crs, self._crs)
-        image = relative(self.plane.source.path, self.path.parent)
+        shapes = reproject([stroke.shape], self.imagery.grid.crs, self._crs)
+        image = relative(self.imagery.source.path, self.path.parent)
         metadata = {FORMAT_KEY: str(FORMAT_VERSION), IMAGE_KEY: image}
         columns = {"class": [stroke.label], "stroke": [stroke.key]}
         target = nullcontext(self.path) if self._stamp else staged_file(self.path)

@@ -9,8 +9,8 @@ from werkzeug.exceptions import HTTPException
 from greenup.core.errors import InputError
 from greenup.report.page import REPORT
 from greenup.studio.web import paint_routes, state, survey_routes, tiles
-from greenup.studio.web.desk import Desk
 from greenup.studio.web.guard import guard
+from greenup.studio.web.session import Session
 
 STATIC = Path(__file__).parent / "static"
 MAX_UPLOAD_BYTES = 2**27
@@ -18,9 +18,9 @@ MAX_UPLOAD_BYTES = 2**27
 TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html"}
 
 
-def create_app(desk: Desk, token: str) -> Flask:
+def create_app(session: Session, token: str) -> Flask:
     app = Flask(__name__, static_folder=None)
-    app.config.update(DESK=desk, MAX_CONTENT_LENGTH=MAX_UPLOAD_BYTES)
+    app.config.update(SESSION=session, MAX_CONTENT_LENGTH=MAX_UPLOAD_BYTES)
     guard(app, token)
     root = Blueprint("studio", __name__, url_prefix=f"/{token}")
     for part in (state, tiles, paint_routes, survey_routes):
@@ -38,7 +38,7 @@ def create_app(desk: Desk, token: str) -> Flask:
 
     @root.get(f"/{REPORT}")
     def report() -> Response:
-        path = (desk.project.folder / REPORT).absolute()
+        path = (session.workspace.folder / REPORT).absolute()
         response = send_file(path) if path.is_file() else abort(404, "Run the survey first.")
         # It has its own policy. The sandbox keeps it from acting as the studio's page.
         response.headers["Content-Security-Policy"] = "sandbox allow-scripts allow-modals"
@@ -47,7 +47,7 @@ def create_app(desk: Desk, token: str) -> Flask:
     @app.after_request
     def count_change(response: Response) -> Response:
         if request.method != "GET" and request.blueprint == "studio.survey":
-            desk.changes += 1
+            session.changes += 1
         return response
 
     @app.errorhandler(InputError)

@@ -6,9 +6,9 @@ from flask import Blueprint
 from pydantic import Field
 
 from greenup.labels.sample import IGNORE
-from greenup.studio.painting.palette import SETS
+from greenup.studio.painting.class_list import SETS
 from greenup.studio.painting.strokes import outline
-from greenup.studio.web.requests import Form, Name, Points, desk, filled, sheet_at
+from greenup.studio.web.requests import Form, Name, Points, filled, flight_at, session
 
 blueprint = Blueprint("paint", __name__, url_prefix="/api")
 
@@ -35,47 +35,47 @@ class ClassSet(Form):
     name: Literal["rehabilitation", "mine"]
 
 
-@blueprint.post("/flights/<int:flight>/strokes")
-def add_stroke(flight: int) -> dict[str, Any]:
-    form, palette = filled(NewStroke), desk().project.palette
+@blueprint.post("/flights/<int:index>/strokes")
+def add_stroke(index: int) -> dict[str, Any]:
+    form, class_list = filled(NewStroke), session().workspace.class_list
     shape = outline(form.points, form.width_px)
-    with palette.lock:
+    with class_list.lock:
         if form.label is not None:
-            palette.require(form.label)
-        return {"key": sheet_at(flight).strokes.add(form.label or IGNORE, shape)}
+            class_list.require(form.label)
+        return {"key": flight_at(index).strokes.add(form.label or IGNORE, shape)}
 
 
-@blueprint.delete("/flights/<int:flight>/strokes/<key>")
-def remove_stroke(flight: int, key: str) -> dict[str, Any]:
-    sheet_at(flight).strokes.remove(key)
+@blueprint.delete("/flights/<int:index>/strokes/<key>")
+def remove_stroke(index: int, key: str) -> dict[str, Any]:
+    flight_at(index).strokes.remove(key)
     return {}
 
 
-@blueprint.get("/flights/<int:flight>/least-sure")
-def least_sure(flight: int) -> dict[str, Any]:
-    return {"point": desk().learning().least_sure(sheet_at(flight).plane)}
+@blueprint.get("/flights/<int:index>/least-sure")
+def least_sure(index: int) -> dict[str, Any]:
+    return {"point": session().learning().least_sure(flight_at(index).imagery)}
 
 
 @blueprint.put("/classes")
 def use_set() -> dict[str, Any]:
-    desk().project.palette.use(SETS[filled(ClassSet).name])
+    session().workspace.class_list.use(SETS[filled(ClassSet).name])
     return {}
 
 
 @blueprint.post("/classes")
 def add_class() -> dict[str, Any]:
-    desk().project.palette.add(filled(NewClass).name)
+    session().workspace.class_list.add(filled(NewClass).name)
     return {}
 
 
 @blueprint.patch("/classes")
 def change_class() -> dict[str, Any]:
     form = filled(ChangedClass)
-    desk().project.palette.change(form.old, form.name, form.colour)
+    session().workspace.class_list.change(form.old, form.name, form.colour)
     return {}
 
 
 @blueprint.delete("/classes")
 def remove_class() -> dict[str, Any]:
-    desk().project.palette.remove(filled(OldClass).old)
+    session().workspace.class_list.remove(filled(OldClass).old)
     return {}

@@ -6,8 +6,8 @@ from flask import abort, current_app, request
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from greenup.core.text import validate
-from greenup.studio.painting.project import Sheet
-from greenup.studio.web.desk import Desk
+from greenup.studio.painting.workspace import OpenFlight
+from greenup.studio.web.session import Session
 
 Name = Annotated[
     str,
@@ -28,10 +28,10 @@ def filled(form: type[Filled]) -> Filled:
     return validate(form, request.get_json(), "The form")
 
 
-def desk() -> Desk:
-    return current_app.config["DESK"]
+def session() -> Session:
+    return current_app.config["SESSION"]
 
 
-def sheet_at(flight: int) -> Sheet:
-    sheets = desk().project.sheets
-    return sheets[flight] if flight < len(sheets) else abort(404)
+def flight_at(index: int) -> OpenFlight:
+    flights = session().workspace.flights
+    return flights[index] if index < len(flights) else abort(404)

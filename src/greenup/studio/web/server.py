@@ -16,10 +16,10 @@ from greenup.core.outputs import exclusive
 from greenup.core.progress import SILENT, Progress
 from greenup.geo.grid import require_resolution
 from greenup.imagery.finding import Paths, existing
+from greenup.studio.painting.class_list import SETS
 from greenup.studio.painting.encoder import ENCODERS
-from greenup.studio.painting.palette import SETS
-from greenup.studio.painting.project import CACHE, Project
-from greenup.studio.web.desk import Desk
+from greenup.studio.painting.workspace import CACHE, Workspace
+from greenup.studio.web.session import Session
 from greenup.survey.site import survey_among
 from greenup.training.recipe import Recipe
 from greenup.training.recipes import read_recipe
@@ -77,13 +77,13 @@ def studio(
     with ExitStack() as held:
         listener = held.enter_context(_listen(port))
         held.enter_context(exclusive(folder / CACHE, folder))
-        project = Project(folder, images, dates, bands, resolution, progress)
+        workspace = Workspace(folder, images, dates, bands, resolution, progress)
         if classes:
-            project.palette.use(classes)
-        desk, token = Desk(project, encoder, chosen), secrets.token_urlsafe(24)
-        held.callback(desk.close)
+            workspace.class_list.use(classes)
+        session, token = Session(workspace, encoder, chosen), secrets.token_urlsafe(24)
+        held.callback(session.close)
         url = f"http://{HOST}:{listener.getsockname()[1]}/{token}/"
-        return Studio(url, folder, _serve(desk, token, listener, held), held.pop_all())
+        return Studio(url, folder, _serve(session, token, listener, held), held.pop_all())
 
 
 def _listen(port: int) -> socket.socket:
@@ -95,13 +95,15 @@ def _listen(port: int) -> socket.socket:
         ) from None
 
 
-def _serve(desk: Desk, token: str, listener: socket.socket, held: ExitStack) -> Thread:
+def _serve(session: Session, token: str, listener: socket.socket, held: ExitStack) -> Thread:
     from waitress import create_server, wasyncore
 
     from greenup.studio.web.app import create_app
 
     channels: dict[int, Any] = {}
-    server = create_server(create_app(desk, token), channels, sockets=[listener], threads=THREADS)
+    server = create_server(
+        create_app(session, token), channels, sockets=[listener], threads=THREADS
+    )
     thread = Thread(target=server.run, daemon=True)
 
     def stop() -> None:

@@ -15,13 +15,13 @@ from greenup.core.text import name_key
 from greenup.mapping.models import GREENNESS
 from greenup.models.card import COVER_FOLDER
 from greenup.report.page import REPORT
-from greenup.studio.painting.areas import Kind, read_areas
-from greenup.studio.painting.palette import SETS
-from greenup.studio.painting.plane import Plane
-from greenup.studio.painting.project import Project, Sheet
-from greenup.studio.painting.rules import read_rules
+from greenup.studio.painting.class_list import SETS
+from greenup.studio.painting.criteria import read_criteria
+from greenup.studio.painting.flight_imagery import FlightImagery
+from greenup.studio.painting.outlines import Kind, read_outlines
 from greenup.studio.painting.strokes import stamp
-from greenup.studio.web.requests import desk, sheet_at
+from greenup.studio.painting.workspace import OpenFlight, Workspace
+from greenup.studio.web.requests import flight_at, session
 from greenup.survey.site import SITE_FILE, Site
 
 blueprint = Blueprint("state", __name__, url_prefix="/api")
@@ -30,15 +30,15 @@ blueprint = Blueprint("state", __name__, url_prefix="/api")
 @blueprint.get("/pulse")
 def pulse() -> dict[str, Any]:
     """Each of `revisions` changes when that part of the page is out of date."""
-    studio, project = desk(), desk().project
+    studio, workspace = session(), session().workspace
     work = studio.work.describe() if studio.work else None
     ended = studio.works_started - bool(work and work["outcome"] == "running")
-    painted = [(stamp(one.path), one.changes) for one in project.palette.strokes]
+    painted = [(stamp(one.path), one.changes) for one in workspace.class_list.strokes]
     revisions = {
         "imagery": studio.overviews_built,
-        "paint": (*painted, stamp(project.palette.path), studio.live is None),
-        "survey": stamp(project.folder / REPORT),
-        "site": (studio.changes, stamp(project.folder / SITE_FILE), ended),
+        "paint": (*painted, stamp(workspace.class_list.path), studio.live is None),
+        "survey": stamp(workspace.folder / REPORT),
+        "site": (studio.changes, stamp(workspace.folder / SITE_FILE), ended),
     }
     return {
         "revisions": {key: str(hash(value)) for key, value in revisions.items()},
@@ -49,48 +49,48 @@ def pulse() -> dict[str, Any]:
 
 
 @blueprint.get("/flights")
-def flights() -> dict[str, Any]:
-    sheets = desk().project.sheets
+def list_flights() -> dict[str, Any]:
+    flights = session().workspace.flights
     return {
-        "flights": [_describe(sheet, sheets[0].plane) for sheet in sheets],
+        "flights": [_describe(flight, flights[0].imagery) for flight in flights],
         "sets": {name: legend.names for name, legend in SETS.items()},
     }
 
 
-def _describe(sheet: Sheet, first: Plane) -> dict[str, Any]:
-    plane, grid, on_first = sheet.plane, sheet.plane.grid, None
+def _describe(flight: OpenFlight, first: FlightImagery) -> dict[str, Any]:
+    imagery, grid, on_first = flight.imagery, flight.imagery.grid, None
     if grid.crs and first.grid.crs:
         corners = shapely.MultiPoint([(0, 0), (grid.width, 0), (0, grid.height)])
-        if moved := first.to_pixels([plane.to_ground(corners)], grid.crs):
+        if moved := first.to_pixels([imagery.to_ground(corners)], grid.crs):
             origin, across, down = shapely.get_coordinates(moved)
             axes = (across - origin) / grid.width, (down - origin) / grid.height
             on_first = np.concatenate([*axes, origin]).tolist()  # as DOMMatrix takes it
     return {
-        "name": sheet.name,
+        "name": flight.name,
         "width": grid.width,
         "height": grid.height,
         "pixel_m": grid.resolution_m(),
-        "native_zoom": float(np.log2(plane.source.grid.width / grid.width)),
+        "native_zoom": float(np.log2(imagery.source.grid.width / grid.width)),
         "on_first": on_first,
     }
 
 
 @blueprint.get("/classes")
 def classes() -> dict[str, Any]:
-    palette = desk().project.palette
-    counts = Counter(map(name_key, palette.painted()))
+    class_list = session().workspace.class_list
+    counts = Counter(map(name_key, class_list.painted()))
     listed = [
         {"name": name, "colour": colour, "strokes": counts[name_key(name)]}
-        for name, colour in palette.classes().items()
+        for name, colour in class_list.classes().items()
     ]
     return {"classes": listed}
 
 
-@blueprint.get("/flights/<int:flight>/site")
-def describe_site(flight: int) -> dict[str, Any]:
+@blueprint.get("/flights/<int:index>/site")
+def describe_site(index: int) -> dict[str, Any]:
     """A fault in one file leaves the rest of the page working."""
-    project, sheet, faults = desk().project, sheet_at(flight), []
-    site = project.site()
+    workspace, flight, faults = session().workspace, flight_at(index), []
+    site = workspace.site()
 
     def attempt(read: Callable[[], Any], otherwise: object) -> Any:
         try:
@@ -99,29 +99,33 @@ def describe_site(flight: int) -> dict[str, Any]:
             faults.append(str(error))
             return otherwise
 
-    own, made = project.flight(sheet, site), attempt(lambda: project.map_of(sheet, site), None)
+    own, made = workspace.entry(flight, site), attempt(lambda: workspace.map_of(flight, site), None)
     return {
         **site.model_dump(include={"name", "permit", "language"}),
-        "folder": str(project.folder.resolve()),
+        "folder": str(workspace.folder.resolve()),
         "model": site.model,
-        "is_built_in": site.model_at(project.folder) in (COVER_FOLDER, GREENNESS),
-        "model_classes": attempt(lambda: project.model(site).legend.names, []),
-        "outdated": attempt(lambda: project.is_outdated(site), False),
-        "zones": attempt(lambda: _outlines(project, site, "zones", sheet.plane), []),
-        "exempt": attempt(lambda: _outlines(project, site, "exempt", sheet.plane), []),
-        "criteria": attempt(lambda: read_rules(project, site), []),
+        "is_built_in": site.model_at(workspace.folder) in (COVER_FOLDER, GREENNESS),
+        "model_classes": attempt(lambda: workspace.model(site).legend.names, []),
+        "outdated": attempt(lambda: workspace.is_outdated(site), False),
+        "zones": attempt(lambda: _outlines(workspace, site, "zones", flight.imagery), []),
+        "exempt": attempt(lambda: _outlines(workspace, site, "exempt", flight.imagery), []),
+        "criteria": attempt(lambda: read_criteria(workspace, site), []),
         "map_classes": made and list(made.legend.classes.items()),
-        "has_report": (project.folder / REPORT).is_file(),
+        "has_report": (workspace.folder / REPORT).is_file(),
         "checked": bool(own.checked),
-        "verdicts": _rows(project.folder / "criteria.csv", own.date),
-        "areas": _rows(project.folder / "areas.csv", own.date),
+        "verdicts": _rows(workspace.folder / "criteria.csv", own.date),
+        "areas": _rows(workspace.folder / "areas.csv", own.date),
         "faults": list(dict.fromkeys(faults)),
     }
 
 
-def _outlines(project: Project, site: Site, kind: Kind, plane: Plane) -> list[dict[str, Any]]:
-    areas = read_areas(project, site, kind)
-    shapes = plane.to_pixels(list(areas.shapes.values()), areas.crs) if areas.shapes else []
+def _outlines(
+    workspace: Workspace, site: Site, kind: Kind, imagery: FlightImagery
+) -> list[dict[str, Any]]:
+    outlines = read_outlines(workspace, site, kind)
+    shapes = (
+        imagery.to_pixels(list(outlines.shapes.values()), outlines.crs) if outlines.shapes else []
+    )
     return [
         {
             "name": name,
@@ -130,7 +134,7 @@ def _outlines(project: Project, site: Site, kind: Kind, plane: Plane) -> list[di
                 for ring in shapely.get_rings(shapely.get_parts(shape.simplify(0.3)))
             ],
         }
-        for name, shape in zip(areas.shapes, shapes, strict=False)
+        for name, shape in zip(outlines.shapes, shapes, strict=False)
     ]
 
 

@@ -10,9 +10,9 @@ from greenup.jobs.sample import sample
 from greenup.jobs.survey import survey
 from greenup.jobs.train import train
 from greenup.studio.painting.checks import Check
-from greenup.studio.painting.lessons import write_lessons
 from greenup.studio.painting.live import LiveMap
-from greenup.studio.painting.project import CACHE, Project
+from greenup.studio.painting.pseudo_labels import write_pseudo_labels
+from greenup.studio.painting.workspace import CACHE, Workspace
 from greenup.training.recipe import Recipe
 
 MODELS = "models"
@@ -20,19 +20,19 @@ POOR_MIOU = 0.6
 
 
 def keep_model(
-    project: Project, live: LiveMap, recipe: Recipe, minutes: float, progress: Progress
+    workspace: Workspace, live: LiveMap, recipe: Recipe, minutes: float, progress: Progress
 ) -> None:
     """Each model gets a folder of its own, since earlier maps and reports name theirs."""
     names = (f"{MODELS}/painted-{number}" for number in count(1))
-    name = next(name for name in names if not (project.folder / name).exists())
-    with writing(project.folder), scratch_in(project.folder / CACHE) as scratch:
-        lessons, model = scratch / "lessons", scratch / "model"
-        write_lessons(live, lessons, progress)
+    name = next(name for name in names if not (workspace.folder / name).exists())
+    with writing(workspace.folder), scratch_in(workspace.folder / CACHE) as scratch:
+        labels, model = scratch / "pseudo-labels", scratch / "model"
+        write_pseudo_labels(live, labels, progress)
         with progress.task("Loading the network"):
-            trained = train(lessons, model, recipe=recipe, minutes=minutes, progress=progress)
-        (project.folder / MODELS).mkdir(exist_ok=True)
-        shutil.move(model, project.folder / name)
-    with project.changing() as site:
+            trained = train(labels, model, recipe=recipe, minutes=minutes, progress=progress)
+        (workspace.folder / MODELS).mkdir(exist_ok=True)
+        shutil.move(model, workspace.folder / name)
+    with workspace.changing() as site:
         site.model = name
     advice = "Only check points say how right it is."
     if trained.miou < POOR_MIOU:
@@ -42,12 +42,12 @@ def keep_model(
     )
 
 
-def run_survey(project: Project, restate: bool, progress: Progress) -> None:
-    with project.changing() as site:
-        if project.is_outdated(site):
+def run_survey(workspace: Workspace, restate: bool, progress: Progress) -> None:
+    with workspace.changing() as site:
+        if workspace.is_outdated(site):
             if not restate:
                 raise InputError(
-                    f"The maps in {project.folder} were made with another model, and mixing them "
+                    f"The maps in {workspace.folder} were made with another model, and mixing them "
                     "would show change where there is none. Tick “Map every date anew”."
                 )
             for flight in (flight for flight in site.flight if flight.checked):
@@ -55,22 +55,22 @@ def run_survey(project: Project, restate: bool, progress: Progress) -> None:
                     f"The check points of {flight.date} were of the old map. Check it again."
                 )
                 flight.checked = []
-        before = project.site()
+        before = workspace.site()
     try:
         # A first survey that was cancelled may have left maps, which no report stands on.
-        survey(project.folder, restate=restate or not before.model_checksum, progress=progress)
+        survey(workspace.folder, restate=restate or not before.model_checksum, progress=progress)
     except BaseException:
-        with project.changing() as site:
+        with workspace.changing() as site:
             site.flight = before.flight
         raise
 
 
-def draw_points(project: Project, check: Check, points: int | None, progress: Progress) -> None:
-    site = project.site()
+def draw_points(workspace: Workspace, check: Check, points: int | None, progress: Progress) -> None:
+    site = workspace.site()
     sample(
         check.made.path,
         check.path,
-        zones=project.folder / site.zones if site.zones else None,
+        zones=workspace.folder / site.zones if site.zones else None,
         zones_crs=site.zones_crs or None,
         points=points,
         seed=check.seed,
@@ -78,5 +78,5 @@ def draw_points(project: Project, check: Check, points: int | None, progress: Pr
     )
 
 
-def count_points(project: Project, check: Check, progress: Progress) -> None:
-    survey(project.folder, checked=[check.path], progress=progress)
+def count_points(workspace: Workspace, check: Check, progress: Progress) -> None:
+    survey(workspace.folder, checked=[check.path], progress=progress)

@@ -10,12 +10,12 @@ from flask import Blueprint, request
 from pydantic import Field
 
 from greenup.accuracy.points import MAX_POINTS
-from greenup.studio.painting import areas, rules
+from greenup.studio.painting import criteria, outlines
 from greenup.studio.painting.checks import Check
-from greenup.studio.painting.project import Project
 from greenup.studio.painting.strokes import outline
+from greenup.studio.painting.workspace import Workspace
 from greenup.studio.web import steps
-from greenup.studio.web.requests import Form, Name, Points, desk, filled, sheet_at
+from greenup.studio.web.requests import Form, Name, Points, filled, flight_at, session
 
 blueprint = Blueprint("survey", __name__, url_prefix="/api")
 AREAS = "/areas/<any(zones, exempt):kind>"
@@ -31,18 +31,18 @@ class Details(Form):
     language: Literal["en", "zh"] = "en"
 
 
-class OldArea(Form):
+class OldOutline(Form):
     name: str
 
 
-class NewArea(Form):
+class NewOutline(Form):
     name: Name
-    flight: Annotated[int, Field(ge=0)]
+    index: Annotated[int, Field(ge=0)]
     points: Points
 
 
-class Rule(Form):
-    rule: dict[str, Any]
+class CriterionForm(Form):
+    criterion: dict[str, Any]
 
 
 class Surveying(Form):
@@ -59,78 +59,82 @@ class Answer(Form):
 
 
 @contextmanager
-def _idle() -> Iterator[Project]:
-    with desk().lock:
-        desk().require_idle()
-        yield desk().project
+def _idle() -> Iterator[Workspace]:
+    with session().lock:
+        session().require_idle()
+        yield session().workspace
 
 
 @blueprint.post("/model")
 def keep_model() -> dict[str, Any]:
-    minutes, live = filled(Training).minutes, desk().learning()
+    minutes, live = filled(Training).minutes, session().learning()
     live.ready()
-    desk().start(
-        "Training", partial(steps.keep_model, desk().project, live, desk().recipe, minutes)
+    session().start(
+        "Training", partial(steps.keep_model, session().workspace, live, session().recipe, minutes)
     )
     return {}
 
 
 @blueprint.delete("/work")
 def cancel() -> dict[str, Any]:
-    if work := desk().work:
+    if work := session().work:
         work.cancel()
     return {}
 
 
 @blueprint.patch("/site")
 def change_details() -> dict[str, Any]:
-    with _idle() as project, project.changing() as site:
+    with _idle() as workspace, workspace.changing() as site:
         for key, value in filled(Details).model_dump(exclude_unset=True).items():
             setattr(site, key, value)
     return {}
 
 
 @blueprint.post(AREAS)
-def draw_area(kind: areas.Kind) -> dict[str, Any]:
-    form = filled(NewArea)
-    with _idle() as project:
-        areas.draw_area(project, kind, form.name, sheet_at(form.flight), outline(form.points, None))
+def draw_outline(kind: outlines.Kind) -> dict[str, Any]:
+    form = filled(NewOutline)
+    with _idle() as workspace:
+        outlines.draw_outline(
+            workspace, kind, form.name, flight_at(form.flight), outline(form.points, None)
+        )
     return {}
 
 
 @blueprint.put(AREAS)
-def import_areas(kind: areas.Kind) -> dict[str, Any]:
+def import_outlines(kind: outlines.Kind) -> dict[str, Any]:
     name, crs = request.args.get("name", ""), request.args.get("crs", "").strip()
-    with _idle() as project:
-        areas.import_areas(project, kind, name, request.get_data(), crs)
+    with _idle() as workspace:
+        outlines.import_outlines(workspace, kind, name, request.get_data(), crs)
     return {}
 
 
 @blueprint.delete(AREAS)
-def remove_area(kind: areas.Kind) -> dict[str, Any]:
-    with _idle() as project:
-        areas.remove_area(project, kind, filled(OldArea).name)
+def remove_outline(kind: outlines.Kind) -> dict[str, Any]:
+    with _idle() as workspace:
+        outlines.remove_outline(workspace, kind, filled(OldOutline).name)
     return {}
 
 
 @blueprint.route("/criteria", methods=["POST", "DELETE"])
 def change_criteria() -> dict[str, Any]:
-    change = rules.add_rule if request.method == "POST" else rules.remove_rule
-    with _idle() as project:
-        change(project, filled(Rule).rule)
+    change = criteria.add_criterion if request.method == "POST" else criteria.remove_criterion
+    with _idle() as workspace:
+        change(workspace, filled(CriterionForm).criterion)
     return {}
 
 
 @blueprint.post("/survey")
 def run_survey() -> dict[str, Any]:
-    desk().start("Surveying", partial(steps.run_survey, desk().project, filled(Surveying).restate))
+    session().start(
+        "Surveying", partial(steps.run_survey, session().workspace, filled(Surveying).restate)
+    )
     return {}
 
 
-@blueprint.get("/flights/<int:flight>/check")
-def describe_check(flight: int) -> dict[str, Any]:
+@blueprint.get("/flights/<int:index>/check")
+def describe_check(index: int) -> dict[str, Any]:
     """Nothing in it tells what the map says at a point."""
-    check = Check.of(desk().project, sheet_at(flight))
+    check = Check.of(session().workspace, flight_at(index))
     return {
         "points": list(map(asdict, check.points())),
         "classes": list(check.made.legend.classes.items()),
@@ -138,26 +142,26 @@ def describe_check(flight: int) -> dict[str, Any]:
     }
 
 
-@blueprint.post("/flights/<int:flight>/check")
-def draw_points(flight: int) -> dict[str, Any]:
-    project, points = desk().project, filled(Sampling).points
-    check = Check.of(project, sheet_at(flight))
+@blueprint.post("/flights/<int:index>/check")
+def draw_points(index: int) -> dict[str, Any]:
+    workspace, points = session().workspace, filled(Sampling).points
+    check = Check.of(workspace, flight_at(index))
     if not check.path.is_file():  # another tab may have been quicker
-        desk().start("Drawing points", partial(steps.draw_points, project, check, points))
+        session().start("Drawing points", partial(steps.draw_points, workspace, check, points))
     return {}
 
 
-@blueprint.patch("/flights/<int:flight>/check")
-def answer(flight: int) -> dict[str, Any]:
+@blueprint.patch("/flights/<int:index>/check")
+def answer(index: int) -> dict[str, Any]:
     form = filled(Answer)
-    with _idle() as project:
-        Check.of(project, sheet_at(flight)).answer(form.number, form.truth)
+    with _idle() as workspace:
+        Check.of(workspace, flight_at(index)).answer(form.number, form.truth)
     return {}
 
 
-@blueprint.post("/flights/<int:flight>/verdicts")
-def count_points(flight: int) -> dict[str, Any]:
-    check = Check.of(desk().project, sheet_at(flight))
+@blueprint.post("/flights/<int:index>/verdicts")
+def count_points(index: int) -> dict[str, Any]:
+    check = Check.of(session().workspace, flight_at(index))
     check.require_complete()
-    desk().start("Counting the points", partial(steps.count_points, desk().project, check))
+    session().start("Counting the points", partial(steps.count_points, session().workspace, check))
     return {}

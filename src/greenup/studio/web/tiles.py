@@ -10,9 +10,9 @@ from greenup.core.classes import Classes
 from greenup.core.legend import NODATA, Legend
 from greenup.geo.grid import Grid
 from greenup.mapping.mapfile import palette_image
-from greenup.studio.painting.plane import TILE_PX
+from greenup.studio.painting.flight_imagery import TILE_PX
 from greenup.studio.painting.pyramid import read_map
-from greenup.studio.web.requests import desk, sheet_at
+from greenup.studio.web.requests import flight_at, session
 
 blueprint = Blueprint("tiles", __name__, url_prefix="/tiles")
 TILE = "<int(signed=True):zoom>/<int:col>/<int:row>"
@@ -20,11 +20,11 @@ OUTLINE = NODATA - 1
 ZOOMS = range(-12, 13)
 
 
-def _view(flight: int, zoom: int, col: int, row: int) -> Grid:
-    plane = sheet_at(flight).plane
-    if zoom not in ZOOMS or max(col, row) * TILE_PX > max(plane.grid.shape) * 2.0**zoom:
+def _view(index: int, zoom: int, col: int, row: int) -> Grid:
+    imagery = flight_at(index).imagery
+    if zoom not in ZOOMS or max(col, row) * TILE_PX > max(imagery.grid.shape) * 2.0**zoom:
         abort(404)
-    return plane.view(zoom, col, row)
+    return imagery.view(zoom, col, row)
 
 
 def _nothing() -> Response:
@@ -40,13 +40,13 @@ def _coloured(classes: Classes, legend: Legend) -> Response:
     return Response(file.getvalue(), mimetype="image/png")
 
 
-@blueprint.get(f"/imagery/<int:shown>/<int:flight>/{TILE}")
-def imagery(shown: int, flight: int, zoom: int, col: int, row: int) -> Response:
+@blueprint.get(f"/imagery/<int:shown>/<int:index>/{TILE}")
+def imagery_tile(shown: int, index: int, zoom: int, col: int, row: int) -> Response:
     """One flight's imagery on the grid of another, or on its own."""
-    view, plane = _view(flight, zoom, col, row), sheet_at(shown).plane
-    if shown != flight and not (view.crs and plane.grid.crs):
+    view, imagery = _view(index, zoom, col, row), flight_at(shown).imagery
+    if shown != index and not (view.crs and imagery.grid.crs):
         return _nothing()
-    values = desk().pyramid(plane).read(view)
+    values = session().pyramid(imagery).read(view)
     if values is None or not values[..., 3].any():
         return _nothing()
     if values[..., 3].min() == 255:
@@ -56,27 +56,27 @@ def imagery(shown: int, flight: int, zoom: int, col: int, row: int) -> Response:
     return Response(data.tobytes(), mimetype=f"image/{kind}")
 
 
-@blueprint.get("/live/<int:flight>/0/<int:col>/<int:row>")
-def live(flight: int, col: int, row: int) -> Response:
-    plane, learning = sheet_at(flight).plane, desk().live
-    tile = plane.tile(col, row)
-    found = learning.classes(plane, tile) if learning and 0 not in tile.shape else None
+@blueprint.get("/live/<int:index>/0/<int:col>/<int:row>")
+def live(index: int, col: int, row: int) -> Response:
+    imagery, learning = flight_at(index).imagery, session().live
+    tile = imagery.tile(col, row)
+    found = learning.classes(imagery, tile) if learning and 0 not in tile.shape else None
     return _coloured(*found) if found else _nothing()
 
 
-@blueprint.get(f"/surveyed/<int:flight>/{TILE}")
-def surveyed(flight: int, zoom: int, col: int, row: int) -> Response:
-    project, sheet, view = desk().project, sheet_at(flight), _view(flight, zoom, col, row)
-    made = project.map_of(sheet, project.site())
-    return _coloured(read_map(made, sheet.plane, view), made.legend) if made else _nothing()
+@blueprint.get(f"/surveyed/<int:index>/{TILE}")
+def surveyed(index: int, zoom: int, col: int, row: int) -> Response:
+    workspace, flight, view = session().workspace, flight_at(index), _view(index, zoom, col, row)
+    made = workspace.map_of(flight, workspace.site())
+    return _coloured(read_map(made, flight.imagery, view), made.legend) if made else _nothing()
 
 
-@blueprint.get(f"/strokes/<int:flight>/{TILE}")
-def strokes(flight: int, zoom: int, col: int, row: int) -> Response:
+@blueprint.get(f"/strokes/<int:index>/{TILE}")
+def strokes(index: int, zoom: int, col: int, row: int) -> Response:
     """With a white edge, so that a stroke shows on a map of its own colour."""
-    palette, view = desk().project.palette, _view(flight, zoom, col, row)
-    with palette.lock:
-        legend, painting = palette.legend(), sheet_at(flight).strokes.now()
+    class_list, view = session().workspace.class_list, _view(index, zoom, col, row)
+    with class_list.lock:
+        legend, painting = class_list.legend(), flight_at(index).strokes.now()
     if legend is None:
         return _nothing()
     classes = painting.read(legend, view, view.window)

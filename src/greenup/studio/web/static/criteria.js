@@ -20,15 +20,15 @@ export function amount(measure, value) {
   return `${number.toLocaleString("en", { maximumFractionDigits: unit === "ha" ? 2 : 1 })} ${unit}`;
 }
 
-export const limitOf = (rule) =>
-  `at ${rule.at_least == null ? "most" : "least"} ${amount(rule.measure, rule.at_least ?? rule.at_most)}`;
+export const limitOf = (criterion) =>
+  `at ${criterion.at_least == null ? "most" : "least"} ${amount(criterion.measure, criterion.at_least ?? criterion.at_most)}`;
 
-function rowOf(rule) {
+function rowOf(criterion) {
   const listed = (names) => [names ?? []].flat().join(", ");
-  const zones = listed(rule.zones) && `, in ${listed(rule.zones)}`;
-  const terms = element("small", {}, `${listed(rule.classes)}: ${limitOf(rule)}${zones}`);
-  const remove = () => confirm(`Remove “${rule.name}”?`) && change("DELETE", "criteria", { rule });
-  return element("li", {}, element("div", {}, String(rule.name), terms), iconButton("×", `Remove ${rule.name}`, remove));
+  const zones = listed(criterion.zones) && `, in ${listed(criterion.zones)}`;
+  const terms = element("small", {}, `${listed(criterion.classes)}: ${limitOf(criterion)}${zones}`);
+  const remove = () => confirm(`Remove “${criterion.name}”?`) && change("DELETE", "criteria", { criterion });
+  return element("li", {}, element("div", {}, String(criterion.name), terms), iconButton("×", `Remove ${criterion.name}`, remove));
 }
 
 const ticked = (list) => all(`[data-list=${list}] :checked`).map((box) => box.value);
@@ -58,19 +58,19 @@ function suitMeasure() {
   $("#unit").textContent = `Limit, ${MEASURES[measure].unit}`;
 }
 
-function typedRule() {
+function typedCriterion() {
   const measure = fields.measure.value;
   const share = (field) => Number((field.valueAsNumber / 100).toPrecision(12));
   const isAsked = (field) => !field.closest("[data-for]").hidden;
   const limit = MEASURES[measure].unit === "%" ? share(fields.threshold) : fields.threshold.valueAsNumber;
-  const rule = { name: fields.name.value.trim(), measure, classes: ticked("classes"), [fields.bound.value]: limit };
-  for (const list of ["zones", "exclude"]) if (ticked(list).length) rule[list] = ticked(list);
-  if (fields.confidence.value !== fields.confidence.defaultValue) rule.confidence = share(fields.confidence);
-  if (isAsked(fields.reference_zone)) rule.reference_zone = fields.reference_zone.value;
+  const criterion = { name: fields.name.value.trim(), measure, classes: ticked("classes"), [fields.bound.value]: limit };
+  for (const list of ["zones", "exclude"]) if (ticked(list).length) criterion[list] = ticked(list);
+  if (fields.confidence.value !== fields.confidence.defaultValue) criterion.confidence = share(fields.confidence);
+  if (isAsked(fields.reference_zone)) criterion.reference_zone = fields.reference_zone.value;
   if (isAsked(fields.cell_m)) {
-    Object.assign(rule, { cell_m: fields.cell_m.valueAsNumber, sparse_below: share(fields.sparse_below) });
+    Object.assign(criterion, { cell_m: fields.cell_m.valueAsNumber, sparse_below: share(fields.sparse_below) });
   }
-  return rule;
+  return criterion;
 }
 
 fields.measure.append(...Object.entries(MEASURES).map(([key, { words }]) => new Option(words, key)));
@@ -79,7 +79,7 @@ suitMeasure();
 watch(["site"], render);
 $("#new-criterion").ontoggle = ({ target }) => target.open && target.scrollIntoView({ behavior: "smooth" });
 onSubmit("#criterion", async (_, form) => {
-  await change("POST", "criteria", { rule: typedRule() });
+  await change("POST", "criteria", { criterion: typedCriterion() });
   form.reset();
   suitMeasure();
   $("#new-criterion").open = false;

@@ -11,9 +11,9 @@ const unquoted = (text) => text.replace(/^'(?=\s*[=+\-@])/, "");
 
 function verdictRow(row) {
   const name = unquoted(row.criterion);
-  const rule = state.site.criteria.find((one) => String(one.name) === name);
-  const found = amount(rule?.measure, row.value) + (row.basis === "map" ? " by the map alone" : "");
-  const limit = rule ? `, needs ${limitOf({ ...rule, [rule.at_least == null ? "at_most" : "at_least"]: row.threshold })}` : "";
+  const criterion = state.site.criteria.find((one) => String(one.name) === name);
+  const found = amount(criterion?.measure, row.value) + (row.basis === "map" ? " by the map alone" : "");
+  const limit = criterion ? `, needs ${limitOf({ ...criterion, [criterion.at_least == null ? "at_most" : "at_least"]: row.threshold })}` : "";
   const text = element("div", {}, `${name}: ${unquoted(row.zone)}`, element("small", {}, found + limit));
   return element("li", {}, text, element("b", { className: row.verdict }, row.verdict));
 }

@@ -2,7 +2,7 @@ import pytest
 from making import LEGEND, blobs, picture_of, write_tiff
 
 from greenup.core.progress import SILENT
-from greenup.studio.painting.project import Project
+from greenup.studio.painting.workspace import Workspace
 
 
 @pytest.fixture
@@ -12,20 +12,20 @@ def truth():
 
 @pytest.fixture
 def reopen(tmp_path):
-    """Opens the project as a new run of the studio would."""
+    """Opens the workspace as a new run of the studio would."""
 
     def call(*images, resolution_m=None):
         (tmp_path / "site").mkdir(exist_ok=True)
-        return Project(tmp_path / "site", images, (), (), resolution_m, SILENT)
+        return Workspace(tmp_path / "site", images, (), (), resolution_m, SILENT)
 
     return call
 
 
 @pytest.fixture
-def project(tmp_path, truth, reopen):
+def workspace(tmp_path, truth, reopen):
     """Two flights over the same ground, given newest first."""
     made = reopen(
         *(write_tiff(tmp_path / f"{year}.tif", picture_of(truth)) for year in (2025, 2024))
     )
-    made.palette.use(LEGEND)
+    made.class_list.use(LEGEND)
     return made

@@ -14,8 +14,8 @@ from greenup.imagery.finding import find_imagery
 from greenup.imagery.sources import Source
 from greenup.mapping.classmap import ClassMap
 from greenup.mapping.models import ModelFacts
-from greenup.studio.painting.palette import Palette
-from greenup.studio.painting.plane import Plane
+from greenup.studio.painting.class_list import ClassList
+from greenup.studio.painting.flight_imagery import FlightImagery
 from greenup.studio.painting.strokes import Strokes
 from greenup.survey.site import SITE_FILE, Flight, Site, located, read_site, write_site
 
@@ -23,16 +23,16 @@ PAINTED, CACHE = "painted", ".studio"
 
 
 @dataclass(frozen=True)
-class Sheet:
+class OpenFlight:
     """One flight, open for painting."""
 
     name: str  # its date, where it has one
     image: str  # as the site file has it
-    plane: Plane
+    imagery: FlightImagery
     strokes: Strokes
 
 
-class Project:
+class Workspace:
     def __init__(
         self,
         folder: Path,
@@ -47,14 +47,14 @@ class Project:
         site.add_flights(
             folder, find_imagery(images, bands, progress, folder) if images else [], dates
         )
-        flights, sources = [], []
-        for flight in site.flight:
-            if source := flight.source(folder):
-                flights.append(flight)
+        entries, sources = [], []
+        for entry in site.flight:
+            if source := entry.source(folder):
+                entries.append(entry)
                 sources.append(source)
             else:
-                progress.say(f"Skipped {located(folder, flight.image)}: it is missing.")
-        if not flights:
+                progress.say(f"Skipped {located(folder, entry.image)}: it is missing.")
+        if not entries:
             raise InputError(
                 f"{folder / SITE_FILE} names no imagery that exists. "
                 f"Correct its paths, or add a flight: greenup studio {folder} ORTHO.tif"
@@ -63,10 +63,12 @@ class Project:
             site.resolution_m = resolution_m or site.resolution_m
         coarsest = max(source.grid.resolution_m() or 0 for source in sources)
         resolution_m = resolution_m or site.resolution_m or coarsest or None
-        self.sheets = _sheets(site, folder, flights, sources, resolution_m)
-        self.palette = Palette(folder / PAINTED / "legend.toml", [s.strokes for s in self.sheets])
-        if not self.palette.classes() and (folder / site.model).is_dir():
-            self.palette.use(self.model(site).legend)
+        self.flights = _open_flights(site, folder, entries, sources, resolution_m)
+        self.class_list = ClassList(
+            folder / PAINTED / "legend.toml", [s.strokes for s in self.flights]
+        )
+        if not self.class_list.classes() and (folder / site.model).is_dir():
+            self.class_list.use(self.model(site).legend)
         write_site(folder, site)
 
     def site(self) -> Site:
@@ -80,16 +82,16 @@ class Project:
             yield site
             write_site(self.folder, site)
 
-    def flight(self, sheet: Sheet, site: Site) -> Flight:
-        for flight in site.flight:
-            if flight.image == sheet.image:
-                return flight
+    def entry(self, flight: OpenFlight, site: Site) -> Flight:
+        for entry in site.flight:
+            if entry.image == flight.image:
+                return entry
         raise InputError(
-            f"{self.folder / SITE_FILE} no longer lists {sheet.image}. Start the studio again."
+            f"{self.folder / SITE_FILE} no longer lists {flight.image}. Start the studio again."
         )
 
-    def map_of(self, sheet: Sheet, site: Site) -> ClassMap | None:
-        path = self.folder / self.flight(sheet, site).map
+    def map_of(self, flight: OpenFlight, site: Site) -> ClassMap | None:
+        path = self.folder / self.entry(flight, site).map
         return ClassMap.open(path) if path.is_file() else None
 
     def model(self, site: Site) -> ModelFacts:
@@ -101,25 +103,25 @@ class Project:
         return site.model_checksum not in ("", self.model(site).checksum)
 
 
-def _sheets(
+def _open_flights(
     site: Site,
     folder: Path,
-    flights: Sequence[Flight],
+    entries: Sequence[Flight],
     sources: Sequence[Source],
     resolution_m: float | None,
-) -> list[Sheet]:
+) -> list[OpenFlight]:
     """In date order. Gives each flight a file for its strokes."""
-    paths, sheets = [source.path for source in sources], []
-    for flight, source, stem in zip(flights, sources, distinct_names(paths), strict=True):
+    paths, flights = [source.path for source in sources], []
+    for entry, source, stem in zip(entries, sources, distinct_names(paths), strict=True):
         taken = {other.labels.casefold() for other in site.flight}
-        flight.labels = flight.labels or unused_name(f"{PAINTED}/{stem.as_posix()}", ".gpkg", taken)
-        if not (folder / flight.labels).resolve().is_relative_to(folder.resolve()):
+        entry.labels = entry.labels or unused_name(f"{PAINTED}/{stem.as_posix()}", ".gpkg", taken)
+        if not (folder / entry.labels).resolve().is_relative_to(folder.resolve()):
             raise InputError(
-                f"{folder / SITE_FILE} puts the labels {flight.labels} outside its folder. "
+                f"{folder / SITE_FILE} puts the labels {entry.labels} outside its folder. "
                 "Move them into it, or remove that line."
             )
-        date = flight.date or (None if source.is_photo else flight_dates([source.path], ())[0])
-        plane = Plane.of(source, resolution_m)
-        strokes = Strokes(folder / flight.labels, plane)
-        sheets.append(Sheet(date or stem.as_posix(), flight.image, plane, strokes))
-    return [sheets[index] for index in in_date_order([sheet.name for sheet in sheets], paths)]
+        date = entry.date or (None if source.is_photo else flight_dates([source.path], ())[0])
+        imagery = FlightImagery.of(source, resolution_m)
+        strokes = Strokes(folder / entry.labels, imagery)
+        flights.append(OpenFlight(date or stem.as_posix(), entry.image, imagery, strokes))
+    return [flights[index] for index in in_date_order([flight.name for flight in flights], paths)]

@@ -20,7 +20,7 @@ TILE_PX = 256
 
 
 @dataclass(frozen=True, eq=False)
-class Plane:
+class FlightImagery:
     """`grid` always has a transform."""
 
     source: Source
@@ -43,7 +43,7 @@ class Plane:
         return in_pixels(shapes, crs, self.grid)
 
     def view(self, zoom: int, col: int, row: int) -> Grid:
-        """The grid of one tile on the page. Zoom 0 is this plane's own, and each step doubles it."""
+        """The grid of one tile on the page. Zoom 0 is the imagery's own, and each step doubles it."""
         transform = self.transform @ Affine.scale(2.0**-zoom)
         transform @= Affine.translation(col * TILE_PX, row * TILE_PX)
         return Grid(TILE_PX, TILE_PX, transform, self.grid.crs)

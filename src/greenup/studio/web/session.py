@@ -1,32 +1,32 @@
-"""All that one running studio holds: the project, its caches, and the work in hand."""
+"""All that one running studio holds: the workspace, its caches, and the work in hand."""
 
 from collections.abc import Callable
 from functools import partial
-from threading import Lock
+from threading import Condition, Lock
+
+from cachetools import LRUCache, cached
 
 from greenup.core.errors import DownloadError, InputError
 from greenup.core.progress import Progress
 from greenup.studio.painting.encoder import open_encoder
 from greenup.studio.painting.live import LiveMap
-from greenup.studio.painting.memo import Memo
-from greenup.studio.painting.plane import Plane
-from greenup.studio.painting.project import CACHE, Project
 from greenup.studio.painting.pyramid import Pyramid, build_overviews
+from greenup.studio.painting.workspace import CACHE, Workspace
 from greenup.studio.web.work import Work
 from greenup.training.recipe import Recipe
 
 HELD_PYRAMIDS = 6
 
 
-class Desk:
-    def __init__(self, project: Project, encoder: str, recipe: Recipe) -> None:
-        self.project, self.recipe = project, recipe
+class Session:
+    def __init__(self, workspace: Workspace, encoder: str, recipe: Recipe) -> None:
+        self.workspace, self.recipe = workspace, recipe
         self.live: LiveMap | None = None  # until the encoder is ready
         self.work: Work | None = None  # the user's last long step
         self.changes = 0  # counts whatever a page should look again for
         self.overviews_built = self.works_started = 0
         self.lock = Lock()
-        self._cache = project.folder / CACHE / "overviews"
+        self._cache = workspace.folder / CACHE / "overviews"
         self._forget_pyramids()
         self.chores = [
             Work("Building overviews", self._build_overviews),
@@ -59,13 +59,12 @@ class Desk:
         self._forget_pyramids()
 
     def _forget_pyramids(self) -> None:
-        self.pyramid: Memo[Plane, Pyramid] = Memo(
-            partial(Pyramid, cache=self._cache), HELD_PYRAMIDS
-        )
+        remember = cached(LRUCache(HELD_PYRAMIDS), condition=Condition())
+        self.pyramid = remember(lambda imagery: Pyramid(imagery, self._cache))
 
     def _build_overviews(self, progress: Progress) -> None:
-        for sheet in reversed(self.project.sheets):  # the page opens on the newest
-            if build_overviews(sheet.plane.source, self._cache, progress):
+        for flight in reversed(self.workspace.flights):  # the page opens on the newest
+            if build_overviews(flight.imagery.source, self._cache, progress):
                 self._forget_pyramids()
                 self.overviews_built += 1
 
@@ -79,4 +78,4 @@ class Desk:
                 f"{error.fault} Connect once, and start the studio again."
             )
         finally:  # whatever else went wrong is shown too, and painting goes on
-            self.live = LiveMap(self.project.palette, encoder)
+            self.live = LiveMap(self.workspace.class_list, encoder)

@@ -16,15 +16,15 @@ from greenup.labels.sample import IGNORE
 from greenup.studio.painting.strokes import outline
 
 
-def test_train_reads_strokes_in_order_on_their_own_flight(project):
-    strokes = project.sheets[1].strokes
+def test_train_reads_strokes_in_order_on_their_own_flight(workspace):
+    strokes = workspace.flights[1].strokes
     strokes.add("soil", box(20, 10, 30, 20))
     strokes.add("water", box(10, 10, 90, 40))  # larger, and on top
     strokes.add(IGNORE, box(50, 0, 60, 30))
     expected = np.full((420, 600), NODATA)
     expected[10:40, 10:90], expected[:30, 50:60] = 2, NODATA
 
-    labelled = find_labelled(project.folder / "painted")
+    labelled = find_labelled(workspace.folder / "painted")
 
     (sample,) = labelled.samples
     assert sample.source.path.name == "2025.tif"
@@ -35,11 +35,11 @@ def test_train_reads_strokes_in_order_on_their_own_flight(project):
 def test_strokes_land_on_a_turned_image_at_another_resolution(tmp_path, truth, reopen):
     transform = north_up() @ Affine.rotation(30)
     image = write_tiff(tmp_path / "turned.tif", picture_of(truth), transform=transform)
-    project = reopen(image, resolution_m=1)
-    project.palette.use(LEGEND)
-    project.sheets[0].strokes.add("soil", box(10, 20, 40, 30))
+    workspace = reopen(image, resolution_m=1)
+    workspace.class_list.use(LEGEND)
+    workspace.flights[0].strokes.add("soil", box(10, 20, 40, 30))
 
-    (sample,) = find_labelled(project.folder / "painted").samples
+    (sample,) = find_labelled(workspace.folder / "painted").samples
 
     rows, cols = np.nonzero(sample.truth(LEGEND) == 1)
     assert (cols.min(), rows.min(), cols.max() + 1, rows.max() + 1) == (20, 40, 80, 60)
@@ -53,33 +53,33 @@ def test_a_brush_covers_its_width_and_a_click_leaves_a_dab():
         outline([(0, 0), (5, 5), (9, 9)], None)
 
 
-def test_a_change_is_made_to_what_another_writer_left(project, reopen):
-    one, other = project.sheets[0].strokes, reopen().sheets[0].strokes
+def test_a_change_is_made_to_what_another_writer_left(workspace, reopen):
+    one, other = workspace.flights[0].strokes, reopen().flights[0].strokes
     first = one.add("soil", box(0, 0, 9, 9))
     other.add("water", box(20, 0, 29, 9))
     one.add("plants", box(40, 0, 49, 9))
     other.remove(first)
 
-    assert reopen().palette.painted() == ["water", "plants"]
+    assert reopen().class_list.painted() == ["water", "plants"]
 
 
 def test_strokes_on_a_photo_come_back_and_train_reads_them(tmp_path, truth, reopen):
-    project = reopen(write_image(tmp_path / "photo.jpg", picture_of(truth)))
-    project.sheets[0].strokes.add("soil", box(10, 20, 40, 30))
+    workspace = reopen(write_image(tmp_path / "photo.jpg", picture_of(truth)))
+    workspace.flights[0].strokes.add("soil", box(10, 20, 40, 30))
 
-    sheet = reopen().sheets[0]
+    flight = reopen().flights[0]
 
-    painted = sheet.strokes.now().read(LEGEND, sheet.plane.grid, sheet.plane.grid.window)
+    painted = flight.strokes.now().read(LEGEND, flight.imagery.grid, flight.imagery.grid.window)
     assert (painted[20:30, 10:40] == 1).all()
     assert (painted != NODATA).sum() == 300
-    (sample,) = find_labelled(project.folder / "painted").samples
+    (sample,) = find_labelled(workspace.folder / "painted").samples
     np.testing.assert_array_equal(sample.truth(LEGEND), painted)
     half = sample.source.grid.resized(210, 300)
     np.testing.assert_array_equal(sample.truth(LEGEND, half), painted[::2, ::2])
 
 
-def test_fields_and_layers_added_in_qgis_outlast_further_painting(project):
-    strokes, crs = project.sheets[0].strokes, project.sheets[0].plane.grid.crs
+def test_fields_and_layers_added_in_qgis_outlast_further_painting(workspace):
+    strokes, crs = workspace.flights[0].strokes, workspace.flights[0].imagery.grid.crs
     strokes.add("soil", box(0, 0, 9, 9))
     edit(strokes.path, "ALTER TABLE strokes ADD COLUMN Remark TEXT", [()])
     edit(strokes.path, "UPDATE strokes SET Remark = 'seen on foot'", [()])
@@ -87,7 +87,7 @@ def test_fields_and_layers_added_in_qgis_outlast_further_painting(project):
 
     strokes.remove(strokes.add("plants", box(9, 9, 19, 19)))
     strokes.add("water", box(20, 0, 29, 9))
-    project.palette.change("soil", "earth", "#000000")
+    workspace.class_list.change("soil", "earth", "#000000")
 
     kept = read_features(f"{strokes.path}:strokes")
     assert (kept.column("class"), kept.column("remark")) == (
@@ -95,58 +95,61 @@ def test_fields_and_layers_added_in_qgis_outlast_further_painting(project):
         ["seen on foot", ""],
     )
     assert read_features(f"{strokes.path}:fences").column("name") == ["north"]
-    assert find_labelled(project.folder / "painted").names() == ["earth", "water"]
+    assert find_labelled(workspace.folder / "painted").names() == ["earth", "water"]
 
 
-def test_a_write_that_was_killed_half_way_is_undone(project, reopen):
-    project.sheets[0].strokes.add("soil", box(0, 0, 9, 9))
+def test_a_write_that_was_killed_half_way_is_undone(workspace, reopen):
+    workspace.flights[0].strokes.add("soil", box(0, 0, 9, 9))
     killed = (
         "import os, sqlite3, sys; base = sqlite3.connect(sys.argv[1]); base.execute('PRAGMA cache_size=1')\n"
         "base.execute('DELETE FROM strokes'); base.execute('CREATE TABLE x AS SELECT zeroblob(999999)')\n"
         "os._exit(0)"
     )
-    subprocess.run([sys.executable, "-c", killed, project.sheets[0].strokes.path], check=True)
-    assert list(project.folder.glob("painted/*-journal"))
-    assert reopen().palette.painted() == ["soil"]
+    subprocess.run([sys.executable, "-c", killed, workspace.flights[0].strokes.path], check=True)
+    assert list(workspace.folder.glob("painted/*-journal"))
+    assert reopen().class_list.painted() == ["soil"]
 
 
-def test_renaming_a_class_renames_its_strokes_on_every_flight(project):
-    for sheet in project.sheets:
-        sheet.strokes.add("soil", box(0, 0, 9, 9))
+def test_renaming_a_class_renames_its_strokes_on_every_flight(workspace):
+    for flight in workspace.flights:
+        flight.strokes.add("soil", box(0, 0, 9, 9))
 
-    project.palette.change("soil", "裸地 <b>", "#abcdef")
+    workspace.class_list.change("soil", "裸地 <b>", "#abcdef")
 
-    assert list(project.palette.classes().items())[1] == ("裸地 <b>", "#ABCDEF")
-    files = [read_features(sheet.strokes.path) for sheet in project.sheets]
+    assert list(workspace.class_list.classes().items())[1] == ("裸地 <b>", "#ABCDEF")
+    files = [read_features(flight.strokes.path) for flight in workspace.flights]
     assert [file.fields[0]["class"] for file in files] == ["裸地 <b>"] * 2
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda palette: palette.add("soil"), "used twice"),
-        (lambda palette: palette.add("Ignore"), "cannot be called"),
-        (lambda palette: palette.change("soil", "Water", "#000000"), "used twice"),
-        (lambda palette: palette.change("soil", "earth", "brown"), "not a colour"),
-        (lambda palette: palette.remove("soil"), "has strokes of 'soil'"),
-        (lambda palette: palette.use(MINE), "has strokes of 'soil'"),
+        (lambda class_list: class_list.add("soil"), "used twice"),
+        (lambda class_list: class_list.add("Ignore"), "cannot be called"),
+        (lambda class_list: class_list.change("soil", "Water", "#000000"), "used twice"),
+        (lambda class_list: class_list.change("soil", "earth", "brown"), "not a colour"),
+        (lambda class_list: class_list.remove("soil"), "has strokes of 'soil'"),
+        (lambda class_list: class_list.use(MINE), "has strokes of 'soil'"),
     ],
 )
-def test_a_change_of_classes_that_would_lose_work_is_refused(project, change, message):
-    project.sheets[0].strokes.add("soil", box(0, 0, 9, 9))
+def test_a_change_of_classes_that_would_lose_work_is_refused(workspace, change, message):
+    workspace.flights[0].strokes.add("soil", box(0, 0, 9, 9))
     with pytest.raises(InputError, match=message):
-        change(project.palette)
-    assert (project.palette.classes(), project.palette.painted()) == (LEGEND.classes, ["soil"])
+        change(workspace.class_list)
+    assert (workspace.class_list.classes(), workspace.class_list.painted()) == (
+        LEGEND.classes,
+        ["soil"],
+    )
 
 
-def test_a_class_that_only_a_stroke_has_joins_the_list(project):
-    project.sheets[0].strokes.add("scree", box(0, 0, 9, 9))
-    assert project.palette.legend().names == [*LEGEND.names, "scree"]
+def test_a_class_that_only_a_stroke_has_joins_the_list(workspace):
+    workspace.flights[0].strokes.add("scree", box(0, 0, 9, 9))
+    assert workspace.class_list.legend().names == [*LEGEND.names, "scree"]
 
 
-def test_labels_made_elsewhere_are_not_overwritten(project):
-    sheet = project.sheets[0]
-    crs = sheet.plane.grid.crs
-    write_layer(sheet.strokes.path, "own", [box(0, 0, 1, 1)], {"class": ["soil"]}, crs, "Polygon")
+def test_labels_made_elsewhere_are_not_overwritten(workspace):
+    flight = workspace.flights[0]
+    crs = flight.imagery.grid.crs
+    write_layer(flight.strokes.path, "own", [box(0, 0, 1, 1)], {"class": ["soil"]}, crs, "Polygon")
     with pytest.raises(InputError, match="not painted in the studio"):
-        sheet.strokes.add("soil", box(0, 0, 9, 9))
+        flight.strokes.add("soil", box(0, 0, 9, 9))

@@ -24,7 +24,7 @@ SETS = {"rehabilitation": REHABILITATION, "mine": MINE}
 MAX_CLASSES = 30
 
 
-class Palette:
+class ClassList:
     def __init__(self, path: Path, strokes: Sequence[Strokes]) -> None:
         self.path, self.strokes = path, strokes
         self.lock = RLock()  # held while painting, so that a class is not renamed under a stroke

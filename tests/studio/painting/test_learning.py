@@ -17,44 +17,48 @@ from greenup.labels.sample import IGNORE
 from greenup.networks.segmenter import DEVIATION, MEAN
 from greenup.runtime.openvino import OpenVinoRuntime
 from greenup.studio.painting.classifier import PENALTY, Classifier, ridge, with_waves
-from greenup.studio.painting.features import Features
-from greenup.studio.painting.lessons import write_lessons
+from greenup.studio.painting.features import TileFeatures
 from greenup.studio.painting.live import LiveMap
+from greenup.studio.painting.pseudo_labels import write_pseudo_labels
 from greenup.studio.painting.vit import export_patches
 
 
-def dab_each_class(sheet, truth):
+def dab_each_class(flight, truth):
     for index, name in enumerate(LEGEND.names):
         depth = cv2.distanceTransform(np.pad(truth == index, 1).astype(np.uint8), cv2.DIST_L2, 3)
         row, col = np.unravel_index(depth.argmax(), depth.shape)
-        sheet.strokes.add(name, Point(col, row).buffer(8))
+        flight.strokes.add(name, Point(col, row).buffer(8))
 
 
-def whole_map(live, plane):
-    classes = np.empty(plane.grid.shape, np.uint8)
-    for tile in plane.tiles():
-        classes[tile.index] = live.classes(plane, tile)[0]
+def whole_map(live, imagery):
+    classes = np.empty(imagery.grid.shape, np.uint8)
+    for tile in imagery.tiles():
+        classes[tile.index] = live.classes(imagery, tile)[0]
     return classes
 
 
-def test_one_dab_a_class_maps_this_flight_and_the_other(project, truth):
-    live = LiveMap(project.palette, None)
-    assert live.classes(project.sheets[0].plane, project.sheets[0].plane.tile(0, 0)) is None
-    dab_each_class(project.sheets[0], truth)
-    for sheet in project.sheets:
-        assert (whole_map(live, sheet.plane) == truth).mean() > 0.93
+def test_one_dab_a_class_maps_this_flight_and_the_other(workspace, truth):
+    live = LiveMap(workspace.class_list, None)
+    assert (
+        live.classes(workspace.flights[0].imagery, workspace.flights[0].imagery.tile(0, 0)) is None
+    )
+    dab_each_class(workspace.flights[0], truth)
+    for flight in workspace.flights:
+        assert (whole_map(live, flight.imagery) == truth).mean() > 0.93
 
 
-def test_erasing_a_class_unlearns_it_and_undoing_that_restores_the_map(project, truth):
-    sheet, live = project.sheets[0], LiveMap(project.palette, None)
-    dab_each_class(sheet, truth)
-    before = whole_map(live, sheet.plane)
-    (water,) = sheet.plane.to_pixels([sheet.strokes.now().strokes[2].shape], sheet.plane.grid.crs)
+def test_erasing_a_class_unlearns_it_and_undoing_that_restores_the_map(workspace, truth):
+    flight, live = workspace.flights[0], LiveMap(workspace.class_list, None)
+    dab_each_class(flight, truth)
+    before = whole_map(live, flight.imagery)
+    (water,) = flight.imagery.to_pixels(
+        [flight.strokes.now().strokes[2].shape], flight.imagery.grid.crs
+    )
 
-    key = sheet.strokes.add(IGNORE, water.buffer(2))
-    assert set(np.unique(whole_map(live, sheet.plane))) == {0, 1}
-    sheet.strokes.remove(key)
-    np.testing.assert_array_equal(whole_map(live, sheet.plane), before)
+    key = flight.strokes.add(IGNORE, water.buffer(2))
+    assert set(np.unique(whole_map(live, flight.imagery))) == {0, 1}
+    flight.strokes.remove(key)
+    np.testing.assert_array_equal(whole_map(live, flight.imagery), before)
 
 
 def test_ridge_agrees_with_scikit_learn():
@@ -70,10 +74,10 @@ def test_ridge_agrees_with_scikit_learn():
 def test_a_class_whose_colour_lies_between_two_others_is_found(tmp_path, reopen):
     stripes = np.repeat([[0, 1, 2]], 200, axis=1).repeat(200, axis=0)
     grey = 60 + 60 * stripes + np.random.default_rng(0).integers(-9, 10, stripes.shape)
-    project = reopen(write_tiff(tmp_path / "grey.tif", np.dstack([grey.astype(np.uint8)] * 3)))
-    dab_each_class(project.sheets[0], stripes)
+    workspace = reopen(write_tiff(tmp_path / "grey.tif", np.dstack([grey.astype(np.uint8)] * 3)))
+    dab_each_class(workspace.flights[0], stripes)
 
-    found = whole_map(LiveMap(project.palette, None), project.sheets[0].plane)
+    found = whole_map(LiveMap(workspace.class_list, None), workspace.flights[0].imagery)
 
     assert (found == stripes).mean() > 0.95
 
@@ -85,7 +89,7 @@ def test_a_pixel_is_scored_from_the_features_that_it_would_teach_with():
     weights[1] *= 0  # the waves are not linear in the features
     fitted = Classifier(np.array([0, 1], np.uint8), weights, np.zeros(2, np.float32))
     features, rows, cols = (
-        Features(levels, np.ones((200, 256), bool)),
+        TileFeatures(levels, np.ones((200, 256), bool)),
         *random.integers(200, size=(2, 99)),
     )
 
@@ -101,48 +105,48 @@ def test_least_sure_is_ground_that_looks_half_way_between_classes(tmp_path, reop
     halves = np.repeat([[0, 1]], 300, axis=1).repeat(400, axis=0)
     rgb = picture_of(halves)
     rgb[300:380, 80:160] = rgb[300:380, 80:160] // 2 + rgb[300:380, 400:480] // 2
-    project = reopen(write_tiff(tmp_path / "flight.tif", rgb))
-    sheet, live = project.sheets[0], LiveMap(project.palette, None)
-    sheet.strokes.add("plants", box(20, 20, 60, 60))
+    workspace = reopen(write_tiff(tmp_path / "flight.tif", rgb))
+    flight, live = workspace.flights[0], LiveMap(workspace.class_list, None)
+    flight.strokes.add("plants", box(20, 20, 60, 60))
     with pytest.raises(InputError, match="fewer than two classes"):
-        live.least_sure(sheet.plane)
-    sheet.strokes.add("soil", box(520, 20, 560, 60))
+        live.least_sure(flight.imagery)
+    flight.strokes.add("soil", box(520, 20, 560, 60))
 
-    first, second = (Point(live.least_sure(sheet.plane)) for _ in range(2))
+    first, second = (Point(live.least_sure(flight.imagery)) for _ in range(2))
 
     assert box(80, 300, 160, 380).contains(first)
     assert first.distance(second) > 50
 
 
-def test_lessons_hold_the_strokes_and_the_surer_pixels(project, truth, tmp_path):
-    sheet = project.sheets[0]
-    dab_each_class(sheet, truth)
+def test_lessons_hold_the_strokes_and_the_surer_pixels(workspace, truth, tmp_path):
+    flight = workspace.flights[0]
+    dab_each_class(flight, truth)
     row, col = np.argwhere(truth[:256, :256] != 2)[0]
-    sheet.strokes.add("water", box(col, row, col + 1, row + 1))  # against all appearances
-    live = LiveMap(project.palette, None)
+    flight.strokes.add("water", box(col, row, col + 1, row + 1))  # against all appearances
+    live = LiveMap(workspace.class_list, None)
 
-    write_lessons(live, tmp_path / "lessons", SILENT)
+    write_pseudo_labels(live, tmp_path / "pseudo-labels", SILENT)
 
-    samples = find_labelled(tmp_path / "lessons/train").samples
+    samples = find_labelled(tmp_path / "pseudo-labels/train").samples
     masks = [sample.truth(LEGEND) for sample in samples]
-    wanted = [truth[sheet.plane.grid.window_over(s.source.grid).index] for s in samples]
+    wanted = [truth[flight.imagery.grid.window_over(s.source.grid).index] for s in samples]
     taught, right = (np.concatenate([a.ravel() for a in arrays]) for arrays in (masks, wanted))
     assert masks[0][row, col] == 2
     assert 0.5 < (taught != NODATA).mean() < 0.95
     assert (taught == right)[taught != NODATA].mean() > (
-        whole_map(live, sheet.plane) == truth
+        whole_map(live, flight.imagery) == truth
     ).mean()
 
 
 def test_a_small_site_flown_many_times_is_taught_whole(tmp_path, truth, reopen):
     rgb = picture_of(truth)
-    project = reopen(
+    workspace = reopen(
         *(write_tiff(tmp_path / f"{2010 + n}.tif", rgb + np.uint8(n)) for n in range(9))
     )
-    dab_each_class(project.sheets[0], truth)
-    write_lessons(LiveMap(project.palette, None), tmp_path / "lessons", SILENT)
+    dab_each_class(workspace.flights[0], truth)
+    write_pseudo_labels(LiveMap(workspace.class_list, None), tmp_path / "pseudo-labels", SILENT)
 
-    dataset = read_dataset(tmp_path / "lessons", None, None, (), None, TINY, SILENT)
+    dataset = read_dataset(tmp_path / "pseudo-labels", None, None, (), None, TINY, SILENT)
 
     assert sum(map(dataset.store.pixels, dataset.train)) == 9 * truth.size
     assert dataset.validation

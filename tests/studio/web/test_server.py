@@ -73,7 +73,7 @@ def test_it_serves_no_other_file(studio):
         ("POST", "flights/0/check", {}, "Run the survey first"),
         ("PUT", "areas/zones?name=plan.gpkg", b"not a plan", "plan.gpkg cannot be read"),
         ("PUT", "areas/zones?name=plan.shp", b"", "zip of all the files"),
-        ("POST", "criteria", {"rule": {"name": "A", "measure": "share", "classes": ["x"], "at_least": 0.5}}, "unknown class 'x'"),
+        ("POST", "criteria", {"criterion": {"name": "A", "measure": "share", "classes": ["x"], "at_least": 0.5}}, "unknown class 'x'"),
     ],
 )  # fmt: skip
 def test_bad_input_is_explained_and_changes_nothing(studio, method, path, body, message):

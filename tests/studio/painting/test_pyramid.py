@@ -6,7 +6,7 @@ from making import LOOKS, blobs, files_in, north_up, write_tiff
 from greenup.core.progress import SILENT
 from greenup.imagery.sources import Source
 from greenup.studio.painting import pyramid
-from greenup.studio.painting.plane import Plane
+from greenup.studio.painting.flight_imagery import FlightImagery
 from greenup.studio.painting.pyramid import Pyramid, build_overviews
 
 COLOURS = LOOKS[blobs((1500, 2100), size=300)].astype(np.uint8)
@@ -18,42 +18,46 @@ def large(tmp_path, monkeypatch):
     return write_tiff(tmp_path / "in/large.tif", COLOURS, tiled=True)
 
 
-def assert_shows_the_whole(levels, plane):
-    view = levels.read(plane.view(-3, 0, 0))
+def assert_shows_the_whole(levels, imagery):
+    view = levels.read(imagery.view(-3, 0, 0))
     assert np.abs(view[:186, :, :3] - COLOURS[4:1488:8, 4:2048:8].astype(int)).mean() < 2
     assert view[1:186, 1:, 3].min() == 255
     assert not view[189:, :, 3].any()
 
 
 def test_overviews_are_built_beside_the_site_once_and_the_input_is_untouched(large, tmp_path):
-    plane, cache, before = Plane.of(Source(large), None), tmp_path / "cache", large.read_bytes()
-    waiting = Pyramid(plane, cache)
-    assert waiting.read(plane.view(-3, 0, 0)) is None
+    imagery, cache, before = (
+        FlightImagery.of(Source(large), None),
+        tmp_path / "cache",
+        large.read_bytes(),
+    )
+    waiting = Pyramid(imagery, cache)
+    assert waiting.read(imagery.view(-3, 0, 0)) is None
     np.testing.assert_array_equal(
-        waiting.read(plane.view(0, 2, 1))[..., :3], COLOURS[256:512, 512:768]
+        waiting.read(imagery.view(0, 2, 1))[..., :3], COLOURS[256:512, 512:768]
     )
 
-    assert build_overviews(plane.source, cache, SILENT)
+    assert build_overviews(imagery.source, cache, SILENT)
 
-    assert_shows_the_whole(Pyramid(plane, cache), plane)
-    assert not build_overviews(plane.source, cache, SILENT)
+    assert_shows_the_whole(Pyramid(imagery, cache), imagery)
+    assert not build_overviews(imagery.source, cache, SILENT)
     assert (files_in(large.parent), large.read_bytes()) == (["large.tif"], before)
 
 
 def test_a_files_own_overviews_are_used(large, tmp_path):
     with rasterio.open(large, "r+") as raster:
         raster.build_overviews([2, 4, 8], rasterio.enums.Resampling.average)
-    plane = Plane.of(Source(large), None)
+    imagery = FlightImagery.of(Source(large), None)
 
-    assert not build_overviews(plane.source, tmp_path / "cache", SILENT)
-    assert_shows_the_whole(Pyramid(plane, tmp_path / "cache"), plane)
+    assert not build_overviews(imagery.source, tmp_path / "cache", SILENT)
+    assert_shows_the_whole(Pyramid(imagery, tmp_path / "cache"), imagery)
 
 
 def test_another_date_is_shown_where_its_ground_lies(large, tmp_path):
     moved = north_up(west=500_050, north=4_999_980)  # by 100 columns and 40 rows
     other = write_tiff(tmp_path / "other.tif", COLOURS[40:700, 100:900], transform=moved)
-    view = Plane.of(Source(large), None).view(0, 1, 1)
+    view = FlightImagery.of(Source(large), None).view(0, 1, 1)
 
-    shown = Pyramid(Plane.of(Source(other), None), tmp_path).read(view)
+    shown = Pyramid(FlightImagery.of(Source(other), None), tmp_path).read(view)
 
     np.testing.assert_array_equal(shown[..., :3], COLOURS[256:512, 256:512])

@@ -1,0 +1,53 @@
+"""Adding and removing completion criteria. A file that the user gave is copied, never changed."""
+
+from typing import Any
+
+import tomlkit
+
+from greenup.core.outputs import staged_file
+from greenup.core.text import plain_keys, read_toml
+from greenup.measures.criteria import resolve
+from greenup.studio.painting.outlines import PLAN, read_outlines
+from greenup.studio.painting.workspace import Workspace
+from greenup.survey.site import Site
+
+FILE = f"{PLAN}/entered-criteria.toml"
+CriterionTable = dict[str, Any]  # one [[criterion]] table
+
+
+def read_criteria(workspace: Workspace, site: Site) -> list[CriterionTable]:
+    """As typed and unchecked, so that one which no longer fits can still be seen and removed."""
+    data = plain_keys(read_toml(workspace.folder / site.criteria)) if site.criteria else {}
+    criteria = data.get("criterion", data.get("criteria", []))
+    return [
+        r for r in (criteria if isinstance(criteria, list) else [criteria]) if isinstance(r, dict)
+    ]
+
+
+def add_criterion(workspace: Workspace, criterion: CriterionTable) -> None:
+    with workspace.changing() as site:
+        criteria = [*read_criteria(workspace, site), criterion]
+        zones = list(read_outlines(workspace, site, "zones").shapes)
+        resolve(
+            {"criterion": criteria}, workspace.folder / FILE, workspace.model(site).legend, zones
+        )
+        _write(workspace, site, criteria)
+
+
+def remove_criterion(workspace: Workspace, criterion: CriterionTable) -> None:
+    with workspace.changing() as site:
+        _write(
+            workspace,
+            site,
+            [other for other in read_criteria(workspace, site) if other != criterion],
+        )
+
+
+def _write(workspace: Workspace, site: Site, criteria: list[CriterionTable]) -> None:
+    if criteria:
+        given = [
+            {key: v for key, v in criterion.items() if v is not None} for criterion in criteria
+        ]
+        with staged_file(workspace.folder / FILE) as scratch:
+            scratch.write_text(tomlkit.dumps({"criterion": given}), encoding="utf-8")
+    site.criteria = FILE if criteria else ""
