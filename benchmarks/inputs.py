@@ -200,7 +200,7 @@ class Inputs:
         return self.made(f"labelme-{count}", make)
 
     def model(self, name):
-        """Trained, since speed depends on how ragged the map is, and on passing the int8 check."""
+        """Trained, since speed depends on how ragged the map is."""
         train, test, legend = self.labelled()
         one_image = [min(test.rglob(f"{kind}/*.*")) for kind in ("images", "masks")]
         briefly = {"encoder": "resnet50", "steps": 4, "val": one_image}

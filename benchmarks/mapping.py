@@ -111,6 +111,8 @@ def mfsnet(inputs):
         ours = predict(inputs, model, ortho, *TILES, *options)
         work = f"`predict`, MFSNet-50, {precision_of(inputs.work / 'out' / ortho.name)}, 5 Mpx"
         race(work, ours, "eager torch", eager)
+        if "f32" in work:
+            break
     deeplab = predict(inputs, inputs.model("deeplabv3plus"), ortho, *TILES, "--exact")
     race(work, ours, "greenup's DeepLabv3+", deeplab)
 

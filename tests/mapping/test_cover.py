@@ -25,8 +25,8 @@ from greenup.geo.grid import Window
 from greenup.imagery.scene import Picture, Pixels
 from greenup.mapping.cover import CoverMapper
 from greenup.mapping.tiling import Tiling
-from greenup.models.card import COVER_FOLDER, ONNX, WEIGHTS, Doubt, Model
-from greenup.runtime.cover import BARE, DRY, UNSURE, VEGETATION, WATER, classify
+from greenup.models.card import COVER_FOLDER, ONNX, WEIGHTS, Model
+from greenup.runtime.cover import BARE, DRY, UNSURE, VEGETATION, WATER, Doubt, classify
 from greenup.runtime.openvino import OpenVinoRuntime
 from greenup.runtime.pytorch import load_segmenter
 

@@ -1,5 +1,6 @@
-"""What is done to a network once it has trained: calibration, and the int8 check."""
+"""What is done to a network once it has trained: calibration, and replacing an earlier model."""
 
+import json
 import shutil
 
 import numpy as np
@@ -12,7 +13,6 @@ from greenup.core.progress import SILENT
 from greenup.labels.labelset import find_labelled
 from greenup.models.card import Model
 from greenup.runtime.pytorch import load_segmenter
-from greenup.training import int8
 from greenup.training.calibrate import calibrate
 from greenup.training.dataset import prepare
 
@@ -37,32 +37,17 @@ def test_calibration_removes_a_lean_towards_one_class(model, dataset):
     assert abs(excess()) < leaning / 2
 
 
-@pytest.mark.parametrize(("weight_limit", "kept"), [(63, True), (0.4, False)])
-def test_int8_is_used_only_if_it_maps_as_well(
-    model, labelled, dataset, tmp_path, monkeypatch, weight_limit, kept
-):
-    for name, value in {
-        "MIN_PIXELS": 0,
-        "MIN_CHANNELS": 16,
-        "WEIGHT_LIMIT": weight_limit,
-        "MAX_MIOU_LOSS": 0.01,
-    }.items():
-        monkeypatch.setattr(int8, name, value)  # a limit under a half rounds every weight to 0
-    copy = Model.open(shutil.copytree(model, tmp_path / "model"))
-    check = int8.try_int8(copy.folder, copy.card, dataset)
-    assert check.used == (copy.folder / "model.int8.onnx").exists() == kept
-    (copy.folder / "card.json").write_text(
-        copy.card.model_copy(update={"int8": check}).model_dump_json()
-    )
-    maps = [
-        greenup.predict(
-            copy.folder,
-            labelled / "images/0.png",
-            tmp_path / f"{exact}.png",
-            exact=exact,
-            device="cpu",
-        )[0].path
-        for exact in (False, True)
-    ]
-    assert [b"int8" in path.read_bytes() for path in maps] == [kept, False]
-    assert np.mean(read_map(maps[0]) == read_map(maps[1])) > 0.98
+def test_a_stored_int8_copy_is_ignored_and_goes_with_its_model(model, labelled, tmp_path):
+    old = shutil.copytree(model, tmp_path / "old")
+    card = json.loads((old / "card.json").read_text())
+    card["int8"] = {"miou_loss": 0.001, "agreement": 0.995, "used": True}
+    (old / "card.json").write_text(json.dumps(card))
+    (old / "model.int8.onnx").write_bytes(b"reading this would fail")
+
+    image = labelled / "images/0.png"
+    (expected,) = greenup.predict(model, image, tmp_path / "new.png", device="cpu")
+    (found,) = greenup.predict(old, image, tmp_path / "old.png", device="cpu")
+    assert np.array_equal(read_map(found.path), read_map(expected.path))
+
+    greenup.train(labelled, old, recipe=TINY, steps=1, device="cpu", overwrite=True)
+    assert not (old / "model.int8.onnx").exists()

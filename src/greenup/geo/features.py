@@ -17,10 +17,9 @@ from shapely import Geometry
 from greenup.core.errors import InputError, cause, choices
 from greenup.core.text import TYPED, decode, name_key, read_json
 from greenup.core.threads import ignoring
-from greenup.geo.gdal import OFFLINE
+from greenup.geo.gdal import OFFLINE, split_layer
 from greenup.geo.grid import Grid, describe_crs, describe_extent
 from greenup.geo.shapes import WGS84, area_of, footprint, parse_crs, reproject
-from greenup.imagery.finding import split_layer
 
 JSON_SUFFIXES = (".geojson", ".json")
 VECTOR_SUFFIXES = (".gpkg", ".shp", ".zip", ".kml", ".kmz", ".dxf", ".geojson")

@@ -102,3 +102,9 @@ def _crs_beside(path: Path) -> CRS | None:
                     f"{prj} does not describe a coordinate system. Export it again."
                 ) from None
     return None
+
+
+def split_layer(given: Path | str) -> tuple[Path, str | None]:
+    """'plan.gpkg:zones' names one layer of a file."""
+    file, _, layer = str(given).rpartition(":")
+    return (Path(file), layer) if file and Path(file).is_file() else (Path(given), None)

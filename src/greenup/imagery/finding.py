@@ -11,6 +11,7 @@ from greenup.core.dates import AmbiguousDateError, find_date
 from greenup.core.errors import InputError
 from greenup.core.progress import SILENT, Progress
 from greenup.core.text import FORMAT_KEY
+from greenup.geo.gdal import split_layer
 from greenup.imagery import photo
 from greenup.imagery.bands import NotColourError
 from greenup.imagery.folders import band_files, blocks
@@ -22,12 +23,6 @@ OVERLAY_ENDING = "_overlay"
 THERMAL = re.compile(r"DJI_.*_T", re.IGNORECASE)
 
 Paths = Path | str | Sequence[Path | str]
-
-
-def split_layer(given: Path | str) -> tuple[Path, str | None]:
-    """'plan.gpkg:zones' names one layer of a file."""
-    file, _, layer = str(given).rpartition(":")
-    return (Path(file), layer) if file and Path(file).is_file() else (Path(given), None)
 
 
 def existing(given: Paths, layers: bool = False) -> list[Path]:

@@ -20,7 +20,7 @@ from greenup.imagery.finding import Paths, report_skipped
 from greenup.labels.labelset import find_labelled
 from greenup.mapping.models import MapSettings, open_mapper
 from greenup.mapping.tiling import Tiling
-from greenup.models.card import CARD, INT8, ONNX, SPLIT, WEIGHTS, Card
+from greenup.models.card import CARD, ONNX, SPLIT, WEIGHTS, Card
 from greenup.models.devices import choose_device
 from greenup.training.dataset import Dataset, prepare
 from greenup.training.recipe import Recipe
@@ -31,7 +31,8 @@ if TYPE_CHECKING:
 
 HISTORY, CURVES, EXAMPLES = "history.csv", "curves.png", "examples.png"
 CHECKPOINT = "checkpoint.safetensors"
-FILES = (CARD, WEIGHTS, ONNX, INT8, SPLIT, HISTORY, CURVES, EXAMPLES, CHECKPOINT)
+RETIRED = "model.int8.onnx"  # older models have it, and nothing reads it
+FILES = (CARD, WEIGHTS, ONNX, SPLIT, HISTORY, CURVES, EXAMPLES, CHECKPOINT)
 
 
 @dataclass(frozen=True)
@@ -185,8 +186,7 @@ def train_on(
             with staged(out, CARD) as scratch:
                 card = write_model(scratch, segmenter, card, dataset)
                 _write_records(scratch, dataset, run.history)
-            if not (card.int8 and card.int8.used):
-                (out / INT8).unlink(missing_ok=True)  # an earlier model's
+            (out / RETIRED).unlink(missing_ok=True)
             if finished:
                 checkpoint.unlink(missing_ok=True)
         accelerator.wait_for_everyone()

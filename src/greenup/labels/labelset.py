@@ -11,7 +11,8 @@ from greenup.core.classes import Counts
 from greenup.core.errors import InputError
 from greenup.core.legend import NODATA, Legend, legend_of, read_legend
 from greenup.core.text import name_key, read_json
-from greenup.imagery.finding import Paths, existing, files_under, is_image, split_layer
+from greenup.geo.gdal import split_layer
+from greenup.imagery.finding import Paths, existing, files_under, is_image
 from greenup.labels.coco import is_coco, read_coco
 from greenup.labels.labelme import is_labelme, read_labelme
 from greenup.labels.masks import IMAGE_FOLDERS, MASK_FOLDERS, Mask, find_masks

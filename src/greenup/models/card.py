@@ -14,11 +14,11 @@ from greenup.core.legend import Legend
 from greenup.core.margins import ErrorMargins
 from greenup.core.outputs import checksum
 from greenup.core.text import require_format, validate
+from greenup.runtime.cover import Doubt
 
 CARD = "card.json"
 WEIGHTS = "weights.safetensors"
 ONNX = "model.onnx"
-INT8 = "model.int8.onnx"
 SPLIT = "split.json"
 FORMAT_VERSION = 1
 COVER = "cover"  # the name of the built-in model
@@ -50,21 +50,6 @@ class Resize(BaseModel, frozen=True):
         return max(round(height * down), 1), max(round(width * across), 1)
 
 
-class Int8Check(BaseModel, frozen=True):
-    """How an 8-bit copy did on the validation images, and whether the CPU therefore uses it."""
-
-    miou_loss: float
-    agreement: float  # the share of pixels that it maps as float32 does
-    used: bool
-
-
-class Doubt(BaseModel, frozen=True):
-    """Between these chances of being plants, the built-in model calls a pixel unsure."""
-
-    least: float
-    most: float
-
-
 class Card(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
     legend: Legend
@@ -76,7 +61,6 @@ class Card(BaseModel, frozen=True):
     resize: Resize | None = None
     score_crop_px: PositiveInt | None = None  # score only a centre crop, as MFSNet's paper did
     initial_weights: Origin
-    int8: Int8Check | None = None
     scores: dict[str, Any] | None = None  # on the validation images, as `evaluate --json` prints
     training: dict[str, Any] | None = None
     # Only the built-in model has these.

@@ -6,9 +6,9 @@ import sys
 from importlib.util import find_spec
 
 from greenup.core.errors import InputError
-from greenup.models.card import INT8, ONNX, WEIGHTS, Model
+from greenup.models.card import ONNX, WEIGHTS, Model
 from greenup.runtime.base import Runtime
-from greenup.runtime.openvino import INT8_IS_FASTER, OpenVinoRuntime
+from greenup.runtime.openvino import OpenVinoRuntime
 
 
 def choose_device(wanted: str = "auto") -> str:
@@ -53,5 +53,4 @@ def open_runtime(model: Model, shape: tuple[int, int] | None, device: str, exact
 
         segmenter = load_segmenter(card.network, len(card.legend), model.file(WEIGHTS))
         return TorchRuntime(segmenter.to(device), exact)
-    in_int8 = card.int8 is not None and card.int8.used and INT8_IS_FASTER and not exact
-    return OpenVinoRuntime(model.file(INT8 if in_int8 else ONNX), shape, exact, keep=True)
+    return OpenVinoRuntime(model.file(ONNX), shape, exact, keep=True)

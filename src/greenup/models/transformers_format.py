@@ -9,14 +9,13 @@ from typing import Any, Self
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
-from torch import nn
+from torch import Tensor, nn
 
 from greenup.core.errors import InputError, cause
 from greenup.core.text import read_json, read_text
 from greenup.models.card import Origin
 from greenup.models.hub import fetch
 from greenup.networks.mit import HEADS, MIT_SIZES, REDUCTIONS
-from greenup.training.checkpoint import Weights
 
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 NVIDIA_LICENCE = "NVIDIA Source Code License for SegFormer: non-commercial use only"
@@ -52,7 +51,7 @@ RENAMES = [
 @dataclass(frozen=True)
 class Checkpoint:
     source: str
-    weights: Weights  # under the names of greenup's SegFormer
+    weights: dict[str, Tensor]  # under the names of greenup's SegFormer
     config: dict[str, Any]  # empty when there is only a weights file
     preprocessor: dict[str, Any]
     origin: Origin
@@ -126,7 +125,7 @@ class Checkpoint:
         module.load_state_dict(wanted | {k: v.reshape(wanted[k].shape) for k, v in given.items()})
 
 
-def read_weights(file: Path) -> Weights:
+def read_weights(file: Path) -> dict[str, Tensor]:
     try:
         if file.suffix == ".safetensors":
             return load_file(file)

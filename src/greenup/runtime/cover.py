@@ -1,12 +1,13 @@
 """The classes of the built-in model `cover`, and how its logits and near infrared decide them."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from greenup.core.classes import Classes
 from greenup.core.legend import Legend, Roles
-from greenup.models.card import Doubt
 from greenup.runtime.base import Logits
 
 LEGEND = Legend(
@@ -32,6 +33,14 @@ LIVING_NDVI, LIFELESS_NDVI = 0.3, 0.0
 DIM_NIR = 12  # of 255; below this in red and near infrared, NDVI is mostly noise
 
 Band = NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Between these chances of being plants, the built-in model calls a pixel unsure."""
+
+    least: float
+    most: float
 
 
 def classify(logits: Logits, doubt: Doubt) -> Classes:

@@ -2,9 +2,7 @@
 
 import hashlib
 import io
-import platform
 import sys
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -18,12 +16,10 @@ from platformdirs import user_cache_path
 
 from greenup.core.errors import InputError, OutputError, cause
 from greenup.core.outputs import checksum, staged_file
-from greenup.models.card import INT8
 from greenup.runtime.base import Logits, Tile
 
 CONVERTER = "openvino.tools.ovc"
 KEPT_MODELS = 4
-INT8_IS_FASTER = platform.machine().lower() in ("x86_64", "amd64")  # it is not known to be on Arm
 # OpenVINO's bindings set themselves up on first use, letting go of the interpreter's lock as they
 # do. Two threads that get there together wait for each other for ever, so they take turns.
 _BINDINGS = Lock()
@@ -41,24 +37,6 @@ def _core() -> Any:
         finally:
             del sys.modules[CONVERTER]
     return sys.modules["openvino"].Core()
-
-
-def channel_ranges(onnx: bytes, names: list[str], tiles: Sequence[Tile]) -> dict[str, Logits]:
-    """For each named tensor, (tiles, 2, channels): its least and greatest values.
-
-    A tensor of a single pixel is left out.
-    """
-    model = _core().read_model(onnx)
-    model.add_outputs(names)
-    model.reshape([1, *tiles[0].shape])
-    compiled = _core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
-    seen = defaultdict(list)
-    for tile in tiles:
-        results = compiled([tile[None]], share_outputs=True)
-        for name in names:
-            if (values := results[name][0])[0].size > 1:
-                seen[name].append([values.min(axis=(1, 2)), values.max(axis=(1, 2))])
-    return {name: np.array(ends) for name, ends in seen.items()}
 
 
 def _kept(
@@ -110,7 +88,7 @@ class OpenVinoRuntime:
                 f"{onnx} is damaged or is not a greenup model ({cause(error)[-120:]}). "
                 "Copy the model folder again, or train it again."
             ) from None
-        self.description = f"OpenVINO, {'int8 and ' * (onnx.name == INT8)}{precision}"
+        self.description = f"OpenVINO, {precision}"
         self._thread = local()
         streams = self._compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         self._pool = ThreadPoolExecutor(streams + 1)  # the spare keeps every stream fed

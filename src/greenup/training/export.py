@@ -19,7 +19,6 @@ from greenup.networks.sfa_ppm import adaptive_mean
 from greenup.runtime.openvino import OpenVinoRuntime
 from greenup.training.checkpoint import copy_weights
 from greenup.training.dataset import Dataset
-from greenup.training.int8 import try_int8
 
 TOLERANCE = 2e-3  # of the largest logit
 TESTED_ENCODERS = ("mit-", "resnet18", "resnet50", "resnet101", "mobilenetv3_")
@@ -138,8 +137,6 @@ def _differs(segmenter: Segmenter, onnx: Path, side_px: int) -> bool:
 def write_model(folder: Path, segmenter: Segmenter, card: Card, dataset: Dataset | None) -> Card:
     (folder / WEIGHTS).write_bytes(save(copy_weights(segmenter)))
     card = card.model_copy(update={"any_size": export_checked(segmenter, card, folder / ONNX)})
-    if dataset:
-        card = card.model_copy(update={"int8": try_int8(folder, card, dataset)})
     for name, content in ((CARD, card), (SPLIT, dataset.record() if dataset else Split())):
         (folder / name).write_text(content.model_dump_json(indent=1), encoding="utf-8")
     return card
