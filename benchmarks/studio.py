@@ -133,7 +133,7 @@ def dabs(truth, per_class, seed):
     return painted
 
 
-def painted_project(folder, samples, legend, masks):
+def painted_workspace(folder, samples, legend, masks):
     """A studio's folder, with each mask saved as strokes on its image."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
@@ -174,7 +174,7 @@ def dab_counts(sample, seed, legend, encoder, work):
     """Confusion matrices of the live map from 5 dabs a class, and the forest from 5 and from 20."""
     truth = sample.truth(legend)
     few, many = dabs(truth, 5, seed), dabs(truth, 20, seed)
-    workspace = painted_project(work / "studio", [sample], legend, [few])
+    workspace = painted_workspace(work / "studio", [sample], legend, [few])
     ours = live_map(LiveMap(workspace.class_list, encoder), workspace.flights[0].imagery)
     counts = [confusion(unpainted(truth, few), lattice(ours), len(legend))]
     with sample.source.open() as scene:
@@ -196,7 +196,7 @@ def studio_dabs(inputs):
     legend = labelled.legend(legend)
     ours, *forests = sum(
         dab_counts(sample, seed, legend, encoder, inputs.work)
-        for seed, sample in enumerate(labelled.samples)
+        for seed, sample in enumerate(labelled.images)
     )
     for per_class, theirs in zip((5, 20), forests, strict=True):
         other = f"random forest, {per_class} dabs"
@@ -207,10 +207,10 @@ def studio_teaching(inputs, minutes=1, images=8):
     """One site of several images, each with 5 dabs a class: the kept model against the live map."""
     _, test, legend = inputs.labelled()
     labelled = find_labelled(test)
-    legend, samples = labelled.legend(legend), labelled.samples[:images]
+    legend, samples = labelled.legend(legend), labelled.images[:images]
     truths = [sample.truth(legend) for sample in samples]
     masks = [dabs(truth, 5, seed) for seed, truth in enumerate(truths)]
-    workspace = painted_project(inputs.work / "studio", samples, legend, masks)
+    workspace = painted_workspace(inputs.work / "studio", samples, legend, masks)
     live = LiveMap(workspace.class_list, open_encoder(SILENT))
     keep_model(workspace, live, greenup.recipe("quick"), minutes, SILENT)
     model, images = workspace.folder / workspace.site().model, [s.source.path for s in samples]

@@ -31,7 +31,7 @@ def rgb_of(sample):
     return np.array(Image.open(sample.source.path).convert("RGB"))
 
 
-images = [np.dstack([rgb_of(s), s.truth(legend)]) for s in find_labelled(train).samples]
+images = [np.dstack([rgb_of(s), s.truth(legend)]) for s in find_labelled(train).images]
 areas = np.array([image.size for image in images])
 
 
@@ -56,7 +56,7 @@ with memory_reused():  # the allocator setting that greenup trains with
         optimiser.step()
         optimiser.zero_grad()
 
-    for sample in find_labelled(test).samples:
+    for sample in find_labelled(test).images:
         rgb = rgb_of(sample)
         height, width = rgb.shape[:2]
         padded = np.pad(rgb, ((0, -height % 32), (0, -width % 32), (0, 0)), mode="symmetric")

@@ -51,7 +51,7 @@ def labelme(path, shapes, encoding="utf-8", **fields):
 def names_in(data, legend=None):
     labelled = find_labelled(data)
     legend = labelled.legend(legend)
-    return np.array([*legend.names, *[""] * (256 - len(legend))])[labelled.samples[0].truth(legend)]
+    return np.array([*legend.names, *[""] * (256 - len(legend))])[labelled.images[0].truth(legend)]
 
 
 def encoded(path):
@@ -107,7 +107,7 @@ def test_image_is_found_however_labelme_saved_it(tmp_path, form):
         "gbk" if form == "GBK" else "utf-8-sig",
         **fields,
     )
-    with find_labelled(tmp_path).samples[0].source.open() as scene:
+    with find_labelled(tmp_path).images[0].source.open() as scene:
         assert np.array_equal(scene.read(scene.grid.window).rgb, RGB)
     assert np.sum(names_in(tmp_path) == "植被") == 50
 

@@ -26,7 +26,7 @@ SHUFFLED = np.array([3, 0, 1, *[2] * 253], np.uint8)
 
 def truth_in(folder, legend=LEGEND):
     write_image(folder / "images/a.jpg", picture_of(CLASSES))
-    (sample,) = find_labelled(folder).samples
+    (sample,) = find_labelled(folder).images
     return sample.truth(legend)
 
 
@@ -91,13 +91,13 @@ def test_georeferenced_mask_may_cover_part_of_its_image_at_another_resolution(tm
     )
     expected = np.full_like(CLASSES, 255)
     expected[10:30, 20:60] = CLASSES[10:30, 20:60]
-    assert np.array_equal(find_labelled(tmp_path).samples[0].truth(LEGEND), expected)
+    assert np.array_equal(find_labelled(tmp_path).images[0].truth(LEGEND), expected)
 
 
 @needs_real_data
 def test_dubai_has_its_published_class_shares():
     labelled = find_labelled(REAL_DATA / "dubai")
     counts = sum(
-        np.bincount(s.truth(labelled.own_legend).ravel(), minlength=256) for s in labelled.samples
+        np.bincount(s.truth(labelled.own_legend).ravel(), minlength=256) for s in labelled.images
     )
     assert 100 * counts[:5] / counts.sum() == pytest.approx([13.4, 52.8, 9.6, 10.4, 12.7], abs=0.06)

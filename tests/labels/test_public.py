@@ -36,7 +36,7 @@ def summary(root):
             sample.side,
             *(legend.names[k] if k != 255 else None for k in sample.truth(legend)[0]),
         )
-        for sample in labelled.samples
+        for sample in labelled.images
     }
 
 
@@ -92,7 +92,7 @@ def test_cityscapes_matches_torchvisions_table_of_ids(tmp_path):
         )
         write_text(tmp_path / f"two/gtFine/{side}/ulm/ulm_{side}_gtFine_polygons.json", "{}")
     labelled = find_labelled(tmp_path)
-    assert [sample.side for sample in labelled.samples] == ["train", "validation"]
+    assert [sample.side for sample in labelled.images] == ["train", "validation"]
     (sample,) = labelled.for_scoring()
     assert sample.truth(labelled.legend(None))[0].tolist() == [
         c.train_id for c in Cityscapes.classes[:34]

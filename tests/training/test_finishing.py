@@ -19,7 +19,7 @@ from greenup.training.dataset import prepare
 
 @pytest.fixture
 def dataset(labelled):
-    return prepare(find_labelled(labelled).samples, None, LEGEND, TINY, SILENT)
+    return prepare(find_labelled(labelled).images, None, LEGEND, TINY, SILENT)
 
 
 def test_calibration_removes_a_lean_towards_one_class(model, dataset):

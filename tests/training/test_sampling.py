@@ -27,7 +27,7 @@ from greenup.training.sampler import Sampler
 
 
 def dataset_of(folder, **changes):
-    return prepare(find_labelled(folder).samples, None, LEGEND, TINY.changed(changes), SILENT)
+    return prepare(find_labelled(folder).images, None, LEGEND, TINY.changed(changes), SILENT)
 
 
 @given(st.integers(0, 10_000), st.sampled_from([(40, 300), (200, 170)]))
@@ -96,7 +96,7 @@ def test_split_keeps_each_folder_on_one_side(tmp_path):
         write_labelled(tmp_path / f"flight {flight}", range(3 * flight, 3 * flight + 3))
     dataset = dataset_of(tmp_path, validation={"split": "folder", "share": 0.25})
     train, kept_out = (
-        {p.sample.source.path.parent for p in side} for side in (dataset.train, dataset.validation)
+        {p.image.source.path.parent for p in side} for side in (dataset.train, dataset.validation)
     )
     assert (len(train), len(kept_out), train & kept_out) == (3, 1, set())
 
@@ -104,14 +104,14 @@ def test_split_keeps_each_folder_on_one_side(tmp_path):
 def test_own_split_is_used_unless_the_recipe_asks_for_a_random_one(tmp_path):
     write_labelled(tmp_path / "train", range(5))
     write_labelled(tmp_path / "val", range(5, 10))
-    assert {piece.sample.side for piece in dataset_of(tmp_path).validation} == {"validation"}
+    assert {piece.image.side for piece in dataset_of(tmp_path).validation} == {"validation"}
     assert len(dataset_of(tmp_path, validation={"split": "random", "share": 0.2}).validation) == 2
 
 
 def test_copy_of_a_validation_image_is_not_trained_on(tmp_path):
     write_labelled(tmp_path / "train", range(3))
     write_labelled(tmp_path / "val", [2])
-    assert [piece.sample.source.path.stem for piece in dataset_of(tmp_path).train] == ["0", "1"]
+    assert [piece.image.source.path.stem for piece in dataset_of(tmp_path).train] == ["0", "1"]
 
 
 def test_two_flights_over_one_site_are_split_by_ground(tmp_path):
@@ -125,7 +125,7 @@ def test_two_flights_over_one_site_are_split_by_ground(tmp_path):
     ground = np.zeros((2, 640, 680), bool)
     for side, pieces in enumerate((dataset.train, dataset.validation)):
         for piece in pieces:
-            ground[side, :, 40 * int(piece.sample.source.path.stem) :][piece.window.index] = True
+            ground[side, :, 40 * int(piece.image.source.path.stem) :][piece.window.index] = True
     assert dataset.store.scale.resolution_m == 0.5
     assert ground[1].any()
     assert ground[0].mean() > 0.6

@@ -74,7 +74,7 @@ def _print_image(image: "ImageFacts") -> None:
 
 def _print_labels(labels: "LabelFacts") -> None:
     sides = ", ".join(f"{count} in {side}" for side, count in labels.sides.items())
-    print(f"{labels.images} labelled images{f' ({sides})' * bool(sides)}")
+    print(f"{labels.images} labelled images" + (f" ({sides})" if sides else ""))
     counts = [*labels.pixels.items(), ("(ignored)", labels.ignored_pixels)]
     total = sum(count for _, count in counts)
     print(

@@ -106,8 +106,10 @@ def evaluate(
     if evaluation.crop_px:
         print(f"Only a centre crop of {evaluation.crop_px} px is scored.")
     if unseen := evaluation.unseen:
-        chose = f" ({evaluation.validation_images} of them chose its weights)"
-        print(f"{unseen.images} images not trained on{chose * bool(evaluation.validation_images)}:")
+        heading = f"{unseen.images} images not trained on"
+        if evaluation.validation_images:
+            heading += f" ({evaluation.validation_images} of them chose its weights)"
+        print(f"{heading}:")
         _print_result(unseen)
     if trained := evaluation.trained:
         print(f"{trained.images} images that the model trained on, so these scores flatter it:")

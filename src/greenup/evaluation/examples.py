@@ -23,10 +23,10 @@ def spread(items: Sequence[Item], most: int) -> list[Item]:
 
 
 def example(piece: Piece, scored: Scored, legend: Legend) -> Panels:
-    with piece.sample.source.open() as scene:
+    with piece.image.source.open() as scene:
         rgb = resampled(scene, piece.grid).read(scored.window).filled()
     return [
-        (piece.sample.source.path.as_posix(), thumbnail(rgb)),
+        (piece.image.source.path.as_posix(), thumbnail(rgb)),
         ("Truth", coloured(thumbnail(scored.truth), legend)),
         ("Prediction", coloured(thumbnail(scored.predicted), legend)),
     ]

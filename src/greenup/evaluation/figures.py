@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from math import ceil
 from pathlib import Path
 
 import cv2
@@ -76,9 +77,9 @@ def draw_sheet(
     path: Path, panels: Sequence[tuple[str, Rgb]], columns: int, legend: Legend | None
 ) -> None:
     """Titled pictures in rows, over a key to the classes."""
-    rows, columns = -(-len(panels) // columns), min(columns, len(panels))
+    rows, columns = ceil(len(panels) / columns), min(columns, len(panels))
     key = list(legend.classes.items())[:40] if legend else []
-    key_in = 0.3 * -(-len(key) // (2 * columns))
+    key_in = 0.3 * ceil(len(key) / (2 * columns))
     with _figure(path, 3.6 * columns, 3.6 * rows + key_in) as figure:
         for index, (title, picture) in enumerate(panels, 1):
             axes = figure.add_subplot(rows, columns, index)

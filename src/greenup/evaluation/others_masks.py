@@ -11,24 +11,24 @@ from greenup.core.legend import NODATA, Legend
 from greenup.evaluation.pieces import Piece
 from greenup.evaluation.scoring import Scored, centre_crop
 from greenup.imagery.finding import files_under, is_image
+from greenup.labels.labelled import LabelledImage
 from greenup.labels.masks import IMAGE_FOLDERS, MASK_FOLDERS, Mask
-from greenup.labels.sample import Sample
 
 
 class OthersMasks:
     """A mask has the name of its image or of its labels, in folders that tell namesakes apart."""
 
-    def __init__(self, folder: Path, samples: Sequence[Sample]) -> None:
+    def __init__(self, folder: Path, images: Sequence[LabelledImage]) -> None:
         by_stem = defaultdict(list)
         for file in filter(is_image, files_under(folder)):
             by_stem[file.stem.casefold()].append(file)
         if not by_stem:
             raise InputError(f"{folder} holds neither a model nor masks. Check the path.")
         self._masks: dict[Path, Mask] = {}
-        images: dict[Path, Path] = {}
-        for sample in samples:
-            image = sample.source.path
-            stems = {image.stem.casefold(), sample.labels.path.stem.casefold()}
+        paired: dict[Path, Path] = {}
+        for labelled in images:
+            image = labelled.source.path
+            stems = {image.stem.casefold(), labelled.labels.path.stem.casefold()}
             ranked = sorted(
                 (_likeness(file.relative_to(folder), image.absolute()), file)
                 for stem in stems
@@ -40,7 +40,7 @@ class OthersMasks:
                 )
             likeness, best = ranked[-1]
             tied = len(ranked) > 1 and ranked[-2][0] == likeness
-            if tied or images.setdefault(best, image) != image:
+            if tied or paired.setdefault(best, image) != image:
                 raise InputError(
                     f"{best} cannot be paired with {image} alone: several share its name. "
                     "Put one mask per image in folders named like the images' own."
@@ -49,11 +49,11 @@ class OthersMasks:
 
     def beside(self, piece: Piece, legend: Legend, crop_px: int | None) -> Scored:
         """A pixel that the tool left without a class is a miss, unless the image has no data."""
-        source, window = piece.sample.source, centre_crop(piece, crop_px)
+        source, window = piece.image.source, centre_crop(piece, crop_px)
         predicted = self._masks[source.path].read(legend, source.grid, piece.grid, window)
         with source.open() as scene:
             valid = scene.read(window).valid
-        truth = piece.sample.truth(legend, piece.grid, window)
+        truth = piece.image.truth(legend, piece.grid, window)
         return Scored(window, np.where(valid, truth, np.uint8(NODATA)), predicted)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 from statistics import median
 
 import numpy as np
@@ -11,9 +12,9 @@ from greenup.core.legend import NODATA, Legend
 from greenup.geo.grid import Grid, Window
 from greenup.imagery.resample import resampled
 from greenup.imagery.scene import Rgb
-from greenup.labels.sample import Sample
+from greenup.labels.labelled import LabelledImage
 from greenup.mapping.mapper import Scale, blank_out, map_grid
-from greenup.models.card import Resize, Used
+from greenup.models.card import ImageRecord, Resize
 
 MAX_WHOLE_PX = 2048  # georeferenced images larger than this are cut into blocks
 BLOCK_SIDES_PX = 128, 1024
@@ -23,7 +24,7 @@ SCORING_BLOCK_PX = 4096
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    sample: Sample
+    image: LabelledImage
     grid: Grid  # that of the image's map
     window: Window
 
@@ -35,16 +36,16 @@ class Piece:
     def ground(self) -> Grid:
         return self.grid.part(self.window)
 
-    def record(self) -> Used:
+    def record(self) -> ImageRecord:
         shares = np.divide(self.window.ranges, np.array(self.grid.shape)[:, None]).ravel()
-        source = self.sample.source
+        source = self.image.source
         part = None if self.is_whole else tuple(shares.tolist())
-        return Used(name=source.path.as_posix(), checksum=source.checksum, part=part)
+        return ImageRecord(name=source.path.as_posix(), checksum=source.checksum, part=part)
 
     def seen(self, scale: Scale) -> tuple[Grid, Window]:
         """The grid that the network sees the image on, and this piece's window of it."""
         grid = scale.seen(
-            self.grid, self.sample.source.photo_pixel_m if scale.resolution_m else None
+            self.grid, self.image.source.photo_pixel_m if scale.resolution_m else None
         )
         zoom = np.divide(grid.shape, self.grid.shape)[:, None]
         return grid, Window(*np.rint(self.window.ranges * zoom).astype(int).ravel().tolist())
@@ -52,21 +53,21 @@ class Piece:
     def load(self, legend: Legend, scale: Scale) -> tuple[Rgb, Classes]:
         """Pixels and labels as the network trains on them. Ground with no data is ignored."""
         grid, window = self.seen(scale)
-        with self.sample.source.open() as scene:
+        with self.image.source.open() as scene:
             pixels = resampled(scene, grid).read(window)
-        truth = np.array(self.sample.truth(legend, grid, window))
+        truth = np.array(self.image.truth(legend, grid, window))
         return np.ascontiguousarray(pixels.filled()), blank_out(truth, pixels.valid)
 
 
-def usual_resolution_m(samples: Sequence[Sample]) -> float | None:
+def usual_resolution_m(images: Sequence[LabelledImage]) -> float | None:
     """The ground resolution of the middle georeferenced image, if there is one."""
-    sizes = sorted(filter(None, (sample.source.grid.resolution_m() for sample in samples)))
+    sizes = sorted(filter(None, (image.source.grid.resolution_m() for image in images)))
     return sizes[len(sizes) // 2] if sizes else None
 
 
-def plan_resize(samples: Sequence[Sample], size: Sequence[int]) -> Resize | None:
+def plan_resize(images: Sequence[LabelledImage], size: Sequence[int]) -> Resize | None:
     """Large photos keep their own scale, like the 1024 px pieces that the paper cut from its own."""
-    shapes = [sample.source.grid.shape for sample in samples if sample.source.grid.crs is None]
+    shapes = [image.source.grid.shape for image in images if image.source.grid.crs is None]
     fitting = [shape for shape in shapes if size and max(shape) <= 2 * max(size)]
     if 2 * len(fitting) <= len(shapes):
         return None
@@ -82,27 +83,29 @@ def plan_resize(samples: Sequence[Sample], size: Sequence[int]) -> Resize | None
     )
 
 
-def cut(sample: Sample, legend: Legend, resolution_m: float | None, alone: bool) -> list[Piece]:
+def cut(
+    image: LabelledImage, legend: Legend, resolution_m: float | None, alone: bool
+) -> list[Piece]:
     """`alone` says that there is no other ground to validate on, so even a small image is cut."""
-    grid = map_grid(sample.source.grid, resolution_m, sample.source.path)
+    grid = map_grid(image.source.grid, resolution_m, image.source.path)
     if not alone and (grid.transform is None or max(grid.shape) <= MAX_WHOLE_PX):
-        return [Piece(sample, grid, grid.window)]
-    extent = sample.labels.extent(sample.source.grid, grid)
+        return [Piece(image, grid, grid.window)]
+    extent = image.labels.extent(image.source.grid, grid)
     side = int(np.clip(np.sqrt(np.prod(extent.shape) / BLOCKS_WANTED), *BLOCK_SIDES_PX))
     # Even cuts of the whole grid leave no sliver, and context round labels at the extent's edge.
-    height, width = (-(-length // max(round(length / side), 1)) for length in grid.shape)
+    height, width = (ceil(length / max(round(length / side), 1)) for length in grid.shape)
     return [
-        Piece(sample, grid, block)
+        Piece(image, grid, block)
         for block in grid.window.blocks(height, width)
-        if block.meets(extent) and (sample.truth(legend, grid, block) != NODATA).any()
+        if block.meets(extent) and (image.truth(legend, grid, block) != NODATA).any()
     ]
 
 
-def for_scoring(sample: Sample, grid: Grid) -> list[Piece]:
+def for_scoring(image: LabelledImage, grid: Grid) -> list[Piece]:
     """The whole image, or blocks of an orthomosaic that is too large to hold."""
     if grid.transform is None or max(grid.shape) <= SCORING_BLOCK_PX:
-        return [Piece(sample, grid, grid.window)]
-    extent = sample.labels.extent(sample.source.grid, grid)
+        return [Piece(image, grid, grid.window)]
+    extent = image.labels.extent(image.source.grid, grid)
     return [
-        Piece(sample, grid, block) for block in extent.blocks(SCORING_BLOCK_PX, SCORING_BLOCK_PX)
+        Piece(image, grid, block) for block in extent.blocks(SCORING_BLOCK_PX, SCORING_BLOCK_PX)
     ]

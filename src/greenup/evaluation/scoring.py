@@ -31,8 +31,8 @@ def centre_crop(piece: Piece, crop_px: int | None) -> Window:
 def map_piece(piece: Piece, legend: Legend, mapper: Mapper, crop_px: int | None = None) -> Scored:
     """With `crop_px`, only a centre crop is mapped and scored."""
     window = centre_crop(piece, crop_px)
-    truth = piece.sample.truth(legend, piece.grid, window)
-    with piece.sample.source.open() as scene:
+    truth = piece.image.truth(legend, piece.grid, window)
+    with piece.image.source.open() as scene:
         if window == piece.window:
             predicted = mapper.classes(scene, window)
         else:

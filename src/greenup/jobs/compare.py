@@ -116,10 +116,11 @@ def _score(
 
 
 def _caption(images: int, is_test: bool, seeds: int, steps: int) -> str:
+    runs = "1 seed" if seeds == 1 else f"{seeds} seeds"
     scored_on = "test images" if is_test else "validation images, which also chose the weights"
     return (
         f"Scores are percentages on {images} {scored_on}: mean ± standard deviation "
-        f"over {seeds} seed{'s' * (seeds > 1)} of {steps} steps each. mPA is mean precision. "
+        f"over {runs} of {steps} steps each. mPA is mean precision. "
         f"GMAC and speed are for one {TIMED_TILE_PX} px tile, speed in float32 on this CPU."
     )
 

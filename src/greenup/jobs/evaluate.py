@@ -24,7 +24,7 @@ from greenup.geo.grid import Grid
 from greenup.imagery.finding import Paths, report_skipped
 from greenup.labels.labelset import LabelSet, find_labelled, nothing_labelled, require_not_binary
 from greenup.mapping.models import MapSettings, open_mapper
-from greenup.models.card import CARD, ONNX, WEIGHTS, Model, Split, Used
+from greenup.models.card import CARD, ONNX, WEIGHTS, ImageRecord, Model, Split
 
 CONFUSION, EXAMPLES = "confusion.png", "examples.png"
 
@@ -81,9 +81,17 @@ def evaluate(
     is_model = not folder.is_dir() or any((folder / n).exists() for n in (CARD, ONNX, WEIGHTS))
     labelled = find_labelled(data, bands, labels_crs)
     report_skipped(labelled.skipped, progress)
-    samples, split = labelled.for_scoring(), Split()
+    images, split = labelled.for_scoring(), Split()
     if is_model:
-        mapper = open_mapper(MapSettings(model, tile, overlap, None, device, exact or whole, whole))
+        settings = MapSettings(
+            model,
+            tile_px=tile,
+            overlap_px=overlap,
+            device=device,
+            exact=exact or whole,
+            whole=whole,
+        )
+        mapper = open_mapper(settings)
         classes, grid_of = mapper.legend, mapper.grid
         if (folder / CARD).exists():
             opened = Model.open(folder)
@@ -91,11 +99,11 @@ def evaluate(
         score = _scorer(labelled, legend, classes, lambda p, own: map_piece(p, own, mapper, crop))
     else:
         classes, grid_of = labelled.legend(legend), lambda grid, path: grid
-        masks = OthersMasks(folder, samples)
+        masks = OthersMasks(folder, images)
         score = _scorer(labelled, classes, classes, lambda p, own: masks.beside(p, own, crop))
     pieces = []
-    for sample in samples:
-        pieces += for_scoring(sample, grid_of(sample.source.grid, sample.source.path))
+    for image in images:
+        pieces += for_scoring(image, grid_of(image.source.grid, image.source.path))
     with gdal_settings():
         evaluation = _tally(pieces, score, classes, split, crop or None, progress)
         if figures:
@@ -126,7 +134,7 @@ def _scorer(
     for index, name in enumerate(own.names):
         if (found := classes.find(name)) is None:
             raise InputError(
-                f"{given or labelled.samples[0].labels.path} has the class '{name}', which the model "
+                f"{given or labelled.images[0].labels.path} has the class '{name}', which the model "
                 f"lacks. {choices(name, classes.names)} --legend says what the labels mean."
             )
         ids[index] = found
@@ -157,7 +165,7 @@ def _tally(
         # Two at a time, so that the next image decodes while this one is in the network.
         pairs = zip(pieces, in_threads(score, pieces, 2), strict=True)
         for done, (piece, scored) in enumerate(pairs, 1):
-            source, truth = piece.sample.source, scored.truth
+            source, truth = piece.image.source, scored.truth
             values += count_values(truth, 256)
             if parts := trained_parts.get(source.checksum):
                 seen = _covered(parts, piece.grid, scored)
@@ -165,15 +173,15 @@ def _tally(
                 truth = np.where(seen, np.uint8(NODATA), truth)
             unseen.add(source.path, truth, scored.predicted)
             update(done / len(pieces))
-    samples = [piece.sample for piece in pieces]
-    require_not_binary(samples, values, legend)
+    images = [piece.image for piece in pieces]
+    require_not_binary(images, values, legend)
     if not (unseen.images or trained.images):
-        raise nothing_labelled(samples[0])
-    validation = {s.source.path for s in samples if s.source.checksum in chose_weights}
+        raise nothing_labelled(images[0])
+    validation = {s.source.path for s in images if s.source.checksum in chose_weights}
     return Evaluation(unseen.result(), trained.result(), len(validation & unseen.images), crop_px)
 
 
-def _covered(parts: Sequence[Used], grid: Grid, scored: Scored) -> np.ndarray:
+def _covered(parts: Sequence[ImageRecord], grid: Grid, scored: Scored) -> np.ndarray:
     """Which pixels of the scored window lie in these parts of the image."""
     covered = np.zeros(scored.truth.shape, bool)
     origin = np.array([scored.window.top, scored.window.left]).repeat(2)

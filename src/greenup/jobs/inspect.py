@@ -21,9 +21,9 @@ from greenup.imagery.facts import ImageFacts, describe_images
 from greenup.imagery.finding import Paths, existing, files_under, is_image
 from greenup.imagery.photo import MAX_PIXELS
 from greenup.imagery.preview import small_copy
+from greenup.labels.duplicates import on_both_sides, similar_names
+from greenup.labels.labelled import LabelledImage
 from greenup.labels.labelset import LabelSet, NoLabelsError, find_labelled
-from greenup.labels.sample import Sample
-from greenup.labels.slips import on_both_sides, similar_names
 from greenup.mapping.mapfile import write_png
 from greenup.mapping.overlay import overlay
 from greenup.models.card import CARD, Card, Model
@@ -73,14 +73,14 @@ def inspect(
             files = (file for one in rest for file in (files_under(one) if one.is_dir() else [one]))
             if masks or not any(map(is_image, files)):
                 raise
-            images, skipped = describe_images(rest, bands)
-            return Inspection(models, images, None, skipped)
+            described, skipped = describe_images(rest, bands)
+            return Inspection(models, described, None, skipped)
 
-        classes, samples = labelled.legend(legend), labelled.samples
-        names = [name.as_posix() for name in distinct_names([one.source.path for one in samples])]
-        named = dict(zip(names, samples, strict=True))
+        classes, images = labelled.legend(legend), labelled.images
+        names = [name.as_posix() for name in distinct_names([one.source.path for one in images])]
+        named = dict(zip(names, images, strict=True))
         outputs = [Path(masks, f"{name}.png") for name in names] if masks else []
-        inputs = [path for one in samples for path in (one.source.path, one.labels.path)]
+        inputs = [path for one in images for path in (one.source.path, one.labels.path)]
         check_outputs([*outputs, Path(sheet)] if sheet else outputs, inputs, overwrite)
         sheet = Path(sheet or Path(tempfile.mkdtemp(prefix="greenup-"), "labels.png"))
         facts = _describe_labels(labelled, classes, rest, sheet, progress)
@@ -93,52 +93,52 @@ def inspect(
 def _describe_labels(
     labelled: LabelSet, legend: Legend, given: Sequence[Path], sheet: Path, progress: Progress
 ) -> LabelFacts:
-    samples, pixels = labelled.samples, np.zeros(len(legend), np.int64)
-    pieces = [piece for one in samples for piece in for_scoring(one, one.source.grid)]
+    images, pixels = labelled.images, np.zeros(len(legend), np.int64)
+    pieces = [piece for one in images for piece in for_scoring(one, one.source.grid)]
 
     def count(piece: Piece) -> Counts:
-        return count_values(piece.sample.truth(legend, piece.grid, piece.window), len(legend))
+        return count_values(piece.image.truth(legend, piece.grid, piece.window), len(legend))
 
     with progress.task("Reading labels") as update:
         for done, counts in enumerate(in_threads(count, pieces), 1):
             pixels += counts
             update(done / len(pieces))
-    sides = [_side(sample, given) for sample in samples]
-    names = {*legend.names, *(name for sample in samples for name in sample.labels.names)}
+    sides = [_side(image, given) for image in images]
+    names = {*legend.names, *(name for image in images for name in image.labels.names)}
     return LabelFacts(
-        images=len(samples),
+        images=len(images),
         sides=dict(Counter(filter(None, sides))),
         pixels=dict(zip(legend.names, pixels.tolist(), strict=True)),
-        ignored_pixels=sum(prod(one.source.grid.shape) for one in samples) - int(pixels.sum()),
+        ignored_pixels=sum(prod(one.source.grid.shape) for one in images) - int(pixels.sum()),
         similar_names=[] if labelled.is_public else similar_names(names),
-        on_both_sides=on_both_sides([sample.source for sample in samples], sides),
+        on_both_sides=on_both_sides([image.source for image in images], sides),
         sheet=sheet,
     )
 
 
-def _side(sample: Sample, given: Sequence[Path]) -> str:
+def _side(image: LabelledImage, given: Sequence[Path]) -> str:
     """Two folders that are given together are taken to be two sides."""
-    holders = (path for path in given if path.is_dir() and sample.labels.path.is_relative_to(path))
-    return sample.side or (str(next(holders, "")) if len(given) > 1 else "")
+    holders = (path for path in given if path.is_dir() and image.labels.path.is_relative_to(path))
+    return image.side or (str(next(holders, "")) if len(given) > 1 else "")
 
 
-def _write_masks(folder: Path, samples: dict[str, Sample], legend: Legend) -> None:
+def _write_masks(folder: Path, images: dict[str, LabelledImage], legend: Legend) -> None:
     with staged(folder) as scratch:
-        for name, sample in samples.items():
-            if prod(sample.source.grid.shape) > 4 * MAX_PIXELS:
-                raise InputError(f"{sample.source.path} is too large for a PNG. Leave out --masks.")
+        for name, image in images.items():
+            if prod(image.source.grid.shape) > 4 * MAX_PIXELS:
+                raise InputError(f"{image.source.path} is too large for a PNG. Leave out --masks.")
             (scratch / name).parent.mkdir(parents=True, exist_ok=True)
-            write_png(scratch / f"{name}.png", sample.truth(legend), legend, {}, transparent=False)
+            write_png(scratch / f"{name}.png", image.truth(legend), legend, {}, transparent=False)
 
 
-def _draw_sheet(path: Path, samples: dict[str, Sample], legend: Legend) -> None:
+def _draw_sheet(path: Path, images: dict[str, LabelledImage], legend: Legend) -> None:
     from greenup.evaluation.examples import spread  # matplotlib loads slowly
     from greenup.evaluation.figures import PANEL_PX, draw_sheet
 
     panels = []
-    for name, sample in spread(list(samples.items()), SHEET_IMAGES):
-        rgb = small_copy(sample.source, PANEL_PX)
-        truth = sample.truth(legend, sample.source.grid.resized(*rgb.shape[:2]))
+    for name, image in spread(list(images.items()), SHEET_IMAGES):
+        rgb = small_copy(image.source, PANEL_PX)
+        truth = image.truth(legend, image.source.grid.resized(*rgb.shape[:2]))
         panels.append((name, overlay(rgb, np.ascontiguousarray(truth), legend)))
     with staged_file(path) as scratch:
         draw_sheet(scratch, panels, 4, legend)

@@ -57,7 +57,10 @@ def predict(
     progress: Progress = SILENT,
 ) -> list[Mapped]:
     """Write one map per input. `out` is a folder, or a file name for a single input."""
-    out, settings = Path(out), MapSettings(model, tile, overlap, resolution, device, exact)
+    out = Path(out)
+    settings = MapSettings(
+        model, tile_px=tile, overlap_px=overlap, resolution_m=resolution, device=device, exact=exact
+    )
     legend = ModelFacts.of(model).legend
     sources, videos = _find(inputs, bands, height, out, progress)
     paths = [*(source.path for source in sources), *videos]

@@ -127,7 +127,7 @@ def read_dataset(
     report_skipped(labelled.skipped, progress)
     validation = find_labelled(val, bands, labels_crs).for_scoring() if val else None
     classes = labelled.legend(legend, validation or ())
-    dataset = prepare(labelled.samples, validation, classes, recipe, progress)
+    dataset = prepare(labelled.images, validation, classes, recipe, progress)
     dataset.show(progress)
     return dataset
 

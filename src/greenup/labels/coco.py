@@ -15,8 +15,8 @@ from greenup.core.legend import Legend
 from greenup.geo.grid import Grid, Window
 from greenup.geo.shapes import burn
 from greenup.imagery.sources import Source
+from greenup.labels.labelled import BACKGROUND, SIDES, Found, LabelledImage, WholeLabels
 from greenup.labels.labelme import image_named
-from greenup.labels.sample import BACKGROUND, SIDES, Found, Sample, WholeLabels
 
 MAX_ANNOTATIONS = 5_000_000
 DAMAGE = (KeyError, TypeError, ValueError, AttributeError, OverflowError, IndexError)
@@ -33,7 +33,8 @@ def run_lengths(text: str) -> list[int]:
             raise ValueError("its run lengths are not COCO's encoding")
         value, shift = value | (code & 0x1F) << shift, shift + 5
         if not code & 0x20:
-            value -= (1 << shift) * bool(code & 0x10)
+            if code & 0x10:  # the sign bit
+                value -= 1 << shift
             lengths.append(value + (lengths[-2] if len(lengths) > 2 else 0))
             value = shift = 0
     if shift:
@@ -164,6 +165,8 @@ def read_coco(path: Path, data: dict[str, Any], found: Found) -> None:
             found.skipped.append((image, "its objects have only boxes"))
         else:
             side = SIDES.get(subset.rstrip("0123456789").casefold())
-            found.samples.append(
-                Sample(Source(image), Annotations(path, names, entry, outlines.get(key, [])), side)
+            found.images.append(
+                LabelledImage(
+                    Source(image), Annotations(path, names, entry, outlines.get(key, [])), side
+                )
             )

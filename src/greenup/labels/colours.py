@@ -14,10 +14,10 @@ from greenup.core.legend import NODATA, Legend, hex_colour, rgb
 
 UNKNOWN = 254
 BLACK = "#000000"
-Palette = NDArray[np.uint8]  # (entries, 3)
+ColourTable = NDArray[np.uint8]  # (entries, 3)
 
 
-def voc_palette() -> Palette:
+def voc_palette() -> ColourTable:
     """Pascal VOC's colours, which Labelme uses too: an id's bits dealt out to R, G and B in turn."""
     bits = np.arange(256)[:, None] >> np.arange(9) & 1
     return (bits.reshape(256, 3, 3) << np.array([7, 6, 5])[:, None]).sum(axis=1).astype(np.uint8)
@@ -29,7 +29,7 @@ def _ids_by_colour(legend: Legend) -> dict[str, int]:
 
 
 def decode_mask(
-    values: NDArray[Any], palette: Palette | None, legend: Legend, path: Path
+    values: NDArray[Any], palette: ColourTable | None, legend: Legend, path: Path
 ) -> Classes:
     """`values` is (H, W), with or without a palette, or (H, W, 3 or 4) colours."""
     if values.ndim == 3:
@@ -57,7 +57,7 @@ def decode_mask(
     return cv2.LUT(values, table)
 
 
-def _palette_holds_colours(palette: Palette, used: dict[int, str], ids: dict[str, int]) -> bool:
+def _palette_holds_colours(palette: ColourTable, used: dict[int, str], ids: dict[str, int]) -> bool:
     """Whether a palette mask is a colour mask saved small, with entries in no fixed order.
 
     Otherwise the stored values are the ids, and the palette is only for show.
@@ -117,7 +117,9 @@ def _from_colours(values: NDArray[Any], legend: Legend, path: Path) -> Classes:
 def _unknown_colours(path: Path, counts: dict[str, Any]) -> InputError:
     ranked = sorted(counts, key=lambda colour: -counts[colour])
     listed = ", ".join(f"{colour} ({counts[colour]:,} px)" for colour in ranked[:6])
+    if len(ranked) > 6:
+        listed += " and more"
     return InputError(
-        f"{path} has colours that the legend lacks: {listed}{' and more' * (len(ranked) > 6)}. "
+        f"{path} has colours that the legend lacks: {listed}. "
         "Add them to the legend as classes or under `ignore`, or save the mask without smoothing."
     )

@@ -20,7 +20,7 @@ from greenup.geo.grid import Grid
 from greenup.imagery import photo
 from greenup.imagery.finding import IMAGE_SUFFIXES
 from greenup.imagery.sources import Source
-from greenup.labels.sample import BACKGROUND, IGNORE, Found, Sample, WholeLabels
+from greenup.labels.labelled import BACKGROUND, IGNORE, Found, LabelledImage, WholeLabels
 
 LINE_WIDTH_PX, POINT_RADIUS_PX = 10, 5  # as Labelme paints them
 MAX_SHAPES, MAX_COORDINATE = 100_000, 10**6
@@ -122,7 +122,7 @@ def read_labelme(path: Path, data: dict[str, Any], found: Found) -> None:
         )
     found.used |= {path, image} if image else {path}
     source = Embedded.of(path, embedded) if embedded else Source(image or path)
-    found.samples.append(Sample(source, Shapes(path, usable, declared)))
+    found.images.append(LabelledImage(source, Shapes(path, usable, declared)))
 
 
 def _shape(item: dict[str, Any]) -> Shape:

@@ -14,10 +14,10 @@ from greenup.core.text import name_key, read_json
 from greenup.geo.gdal import split_layer
 from greenup.imagery.finding import Paths, existing, files_under, is_image
 from greenup.labels.coco import is_coco, read_coco
+from greenup.labels.labelled import SIDES, Found, LabelledImage, Reading, Side
 from greenup.labels.labelme import is_labelme, read_labelme
 from greenup.labels.masks import IMAGE_FOLDERS, MASK_FOLDERS, Mask, find_masks
 from greenup.labels.public import find_public
-from greenup.labels.sample import SIDES, Found, Reading, Sample, Side
 from greenup.labels.vectors import find_polygons
 
 
@@ -51,29 +51,31 @@ READERS: list[Callable[[Sequence[Path], Reading], Found]] = [
 
 @dataclass(frozen=True)
 class LabelSet:
-    samples: list[Sample]
+    images: list[LabelledImage]
     skipped: list[tuple[Path, str]]
     own_legend: Legend | None  # a public set's, or a legend.toml that came with the data
     is_public: bool
 
-    def for_scoring(self) -> list[Sample]:
+    def for_scoring(self) -> list[LabelledImage]:
         """Of a public set only its validation images, as papers score it. Otherwise all."""
-        own = [sample for sample in self.samples if sample.side == "validation"]
-        return own if self.is_public and own else self.samples
+        own = [image for image in self.images if image.side == "validation"]
+        return own if self.is_public and own else self.images
 
-    def names(self, more: Sequence[Sample] = ()) -> list[str]:
+    def names(self, more: Sequence[LabelledImage] = ()) -> list[str]:
         """The classes that the labels name, each in the first spelling seen."""
         spellings: dict[str, str] = {}
-        for sample in (*self.samples, *more):
-            for name in sample.labels.names:
+        for image in (*self.images, *more):
+            for name in image.labels.names:
                 spellings.setdefault(name_key(name), name)
         return sorted(spellings.values(), key=lambda name: (name != "background", name_key(name)))
 
-    def legend(self, given: Path | str | Legend | None, more: Sequence[Sample] = ()) -> Legend:
+    def legend(
+        self, given: Path | str | Legend | None, more: Sequence[LabelledImage] = ()
+    ) -> Legend:
         """The legend given, else the one that came with the data, else the labels' own names."""
         if legend := (self.own_legend if given is None else read_legend(given)):
             return legend
-        if masks := [s.labels for s in self.samples if isinstance(s.labels, Mask)]:
+        if masks := [s.labels for s in self.images if isinstance(s.labels, Mask)]:
             raise InputError(
                 f"{masks[0].path} is a mask, which does not name its classes. Add --legend with "
                 'a file that has the line [classes], then a line like vegetation = "#2E7D32" '
@@ -83,39 +85,39 @@ class LabelSet:
             return legend_of(self.names(more))
         except ValueError as error:
             raise InputError(
-                f"{self.samples[0].labels.path} and the labels beside it give no usable legend: "
+                f"{self.images[0].labels.path} and the labels beside it give no usable legend: "
                 f"{error}. Check the labels."
             ) from None
 
 
 def find_labelled(data: Paths, bands: Sequence[int] = (), crs: str | None = None) -> LabelSet:
     paths = existing(data, layers=True)
-    samples: dict[tuple[Path, Path], Sample] = {}
+    images: dict[tuple[Path, Path], LabelledImage] = {}
     skipped, legends, is_public, left = [], [], False, list[Path]()
     for files, reading in _file_sets(paths, Reading(Path(), tuple(bands), crs)):
         for reader in READERS:
             found = reader(files, reading)
-            for sample in found.samples:
-                sample = replace(sample, side=sample.side or _side(sample, reading.root))
+            for image in found.images:
+                image = replace(image, side=image.side or _side(image, reading.root))
                 if bands:
-                    sample = replace(sample, source=replace(sample.source, bands=tuple(bands)))
-                samples[sample.source.path.resolve(), sample.labels.path.resolve()] = sample
+                    image = replace(image, source=replace(image.source, bands=tuple(bands)))
+                images[image.source.path.resolve(), image.labels.path.resolve()] = image
             skipped += found.skipped
             legends += [found.legend] if found.legend else []
             is_public |= found.legend is not None
             files = [file for file in files if file not in found.used]
         legends += [read_legend(file) for file in files if file == reading.root / "legend.toml"]
         left += filter(is_image, files)
-    labelled = {image for image, _ in samples}
+    labelled = {path for path, _ in images}
     skipped += [(file, "it has no labels") for file in left if file.resolve() not in labelled]
-    if not samples:
+    if not images:
         reason = f" ({skipped[0][0].name}: {skipped[0][1]})" if skipped else ""
         raise NoLabelsError(
             f"{', '.join(map(str, paths[:3]))} holds no labelled images{reason}. Give Labelme or COCO "
             "files, an orthomosaic with polygons, or images/ and masks/ whose files share their names."
         )
     agreed = legends[0] if legends and legends.count(legends[0]) == len(legends) else None
-    return LabelSet(list(samples.values()), skipped, agreed, is_public)
+    return LabelSet(list(images.values()), skipped, agreed, is_public)
 
 
 def _file_sets(paths: list[Path], reading: Reading) -> list[tuple[list[Path], Reading]]:
@@ -133,18 +135,18 @@ def _file_sets(paths: list[Path], reading: Reading) -> list[tuple[list[Path], Re
     return sets
 
 
-def _side(sample: Sample, root: Path) -> Side | None:
-    path = sample.labels.path
+def _side(image: LabelledImage, root: Path) -> Side | None:
+    path = image.labels.path
     folders = path.relative_to(root).parts[:-1] if path.is_relative_to(root) else ()
     return next((SIDES[name.casefold()] for name in folders if name.casefold() in SIDES), None)
 
 
-def require_not_binary(samples: Sequence[Sample], counts: Counts, legend: Legend) -> None:
+def require_not_binary(images: Sequence[LabelledImage], counts: Counts, legend: Legend) -> None:
     """Masks of only 0 and 255 mean two classes far more often than one class and `ignore`.
 
-    `counts` is how often each value from 0 to 255 occurs in all the samples' labels.
+    `counts` is how often each value from 0 to 255 occurs in all the images' labels.
     """
-    masks = [sample.labels for sample in samples if isinstance(sample.labels, Mask)]
+    masks = [image.labels for image in images if isinstance(image.labels, Mask)]
     if masks and len(legend) > 1 and np.flatnonzero(counts).tolist() == [0, NODATA]:
         raise InputError(
             f"{masks[0].path} and the other masks hold only class 0 and 255, which means 'ignore'. "
@@ -152,7 +154,7 @@ def require_not_binary(samples: Sequence[Sample], counts: Counts, legend: Legend
         )
 
 
-def nothing_labelled(first: Sample) -> InputError:
+def nothing_labelled(first: LabelledImage) -> InputError:
     return InputError(
         f"{first.labels.path} and the rest hold no labelled pixel on ground with data. "
         "Check the legend's `ignore` colours, and that the labels lie on the imagery."

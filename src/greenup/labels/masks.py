@@ -20,8 +20,8 @@ from greenup.geo.grid import Grid, Window, nearest
 from greenup.imagery import photo
 from greenup.imagery.finding import is_image
 from greenup.imagery.sources import Source
-from greenup.labels.colours import Palette, decode_mask
-from greenup.labels.sample import Found, Reading, Sample, WholeLabels
+from greenup.labels.colours import ColourTable, decode_mask
+from greenup.labels.labelled import Found, LabelledImage, Reading, WholeLabels
 
 IMAGE_FOLDERS = {"images", "image", "imgs", "img", "img_dir", "jpegimages"}
 MASK_FOLDERS = {"masks", "mask", "labels", "label", "annotations", "ann_dir", "segmentationclass"}
@@ -87,7 +87,7 @@ class Mask(WholeLabels):
         return values[:-1], values[-1] == 0
 
 
-def read_plain_mask(path: Path) -> tuple[NDArray[Any], Palette | None]:
+def read_plain_mask(path: Path) -> tuple[NDArray[Any], ColourTable | None]:
     with photo.opened(path) as image:
         _require_lossless(image.format in ("JPEG", "MPO"), path)
         palette = None
@@ -120,7 +120,7 @@ def _read_nearest(raster: DatasetReader, grid: Grid, window: Window) -> NDArray[
     return values.take(rows - rows[0], axis=1).take(cols - cols[0], axis=2)
 
 
-def _palette_of(raster: DatasetReader) -> Palette | None:
+def _palette_of(raster: DatasetReader) -> ColourTable | None:
     if raster.colorinterp[0] != ColorInterp.palette:
         return None
     return np.array([colour[:3] for colour in raster.colormap(1).values()], np.uint8)
@@ -156,5 +156,5 @@ def find_masks(files: Sequence[Path], reading: Reading) -> Found:
             )
         paired[matches[0]] = mask
         found.used.add(matches[0])
-        found.samples.append(Sample(Source(matches[0]), Mask(mask)))
+        found.images.append(LabelledImage(Source(matches[0]), Mask(mask)))
     return found

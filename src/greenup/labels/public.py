@@ -17,8 +17,8 @@ from greenup.imagery.finding import is_image
 from greenup.imagery.sources import Source
 from greenup.labels import public_legends as known
 from greenup.labels.colours import decode_mask
+from greenup.labels.labelled import Found, LabelledImage, Labels, Reading, Side, WholeLabels
 from greenup.labels.masks import Mask, read_plain_mask
-from greenup.labels.sample import Found, Labels, Reading, Sample, Side, WholeLabels
 
 Entry = tuple[Path, Labels, Side]  # an image, its labels and its side of the split
 Dataset = tuple[Legend, list[Entry]]
@@ -193,8 +193,8 @@ def find_public(files: Sequence[Path], reading: Reading) -> Found:
                 f"Unpack all of the dataset's archives into {reading.root}."
             )
     # Black is picture in these sets, and their makers score it.
-    samples = [
-        Sample(Source(image, collars=False), labels, side) for image, labels, side in entries
+    images = [
+        LabelledImage(Source(image, collars=False), labels, side) for image, labels, side in entries
     ]
     rest = {file for file in files if is_image(file) or file.suffix in (".json", ".mat")}
-    return Found(samples, legend=legend, used=rest)
+    return Found(images, legend=legend, used=rest)

@@ -19,7 +19,7 @@ from greenup.geo.grid import Grid, Window
 from greenup.geo.shapes import burn, footprint
 from greenup.imagery.finding import imagery_among, is_image, source_at
 from greenup.imagery.sources import Source
-from greenup.labels.sample import IGNORE, Found, Labels, Reading, Sample
+from greenup.labels.labelled import IGNORE, Found, LabelledImage, Labels, Reading
 
 CLASS_FIELDS = (
     "class",
@@ -88,16 +88,16 @@ def find_polygons(files: Sequence[Path], reading: Reading) -> Found:
             )
         for source in own:
             crs = reading.crs if source.grid.crs else "map"
-            areas = features.stated(crs, source.grid, CRS_HELP).polygons()
-            shapes = areas.placed([as_drawn_on(source.grid)])
-            drawn.setdefault(source, []).append((areas, shapes, _labels(areas)))
+            polygons = features.stated(crs, source.grid, CRS_HELP).polygons()
+            shapes = polygons.placed([as_drawn_on(source.grid)])
+            drawn.setdefault(source, []).append((polygons, shapes, _labels(polygons)))
     for source, layers in drawn.items():
         pairs = [pair for _, shapes, labels in layers for pair in zip(shapes, labels, strict=True)]
         first = layers[0][0]
         if FORMAT_KEY not in first.metadata:  # a small polygon on a large one is meant to show
             pairs.sort(key=lambda pair: -pair[0].area)
         labels = Polygons(first.path, [shape for shape, _ in pairs], [name for _, name in pairs])
-        found.samples.append(Sample(source, labels))
+        found.images.append(LabelledImage(source, labels))
         found.used |= set(source.files())
     return found
 
@@ -128,20 +128,17 @@ def _holds_shapefile(archive: Path) -> bool:
         return any(name.lower().endswith(".shp") for name in opened.namelist())
 
 
-def _labels(areas: Features) -> list[str]:
-    key = areas.field(
-        [*CLASS_FIELDS, *(("layer",) if areas.path.suffix.lower() == ".dxf" else WEAK_FIELDS)]
+def _labels(polygons: Features) -> list[str]:
+    key = polygons.field(
+        [*CLASS_FIELDS, *(("layer",) if polygons.path.suffix.lower() == ".dxf" else WEAK_FIELDS)]
     )
-    labels = areas.column(key)
+    labels = polygons.column(key)
+    fix = "Give every polygon its class there."
+    if key is None:
+        raise InputError(f"{polygons.path} has no 'class' field. {fix}")
     if "" in labels:
-        fault = (
-            f"polygon {labels.index('') + 1} has nothing in '{key}'"
-            if key
-            else "has no 'class' field"
-        )
-        raise InputError(
-            f"{areas.path}{':' * bool(key)} {fault}. Give every polygon its class there."
-        )
+        number = labels.index("") + 1
+        raise InputError(f"{polygons.path}: polygon {number} has nothing in '{key}'. {fix}")
     return [IGNORE if name_key(label) == "ignore" else label for label in labels]
 
 

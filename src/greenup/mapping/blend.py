@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
+from math import ceil
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +19,11 @@ TILES_AT_ONCE = 32  # a GPU's batch. A whole row of a wide raster would take too
 
 
 @dataclass(frozen=True)
-class Band:
+class LogitStrip:
     """Rows of cells that no later tile touches, and the validity of the pixels under them.
 
-    It starts with the last row of the band before, since the pixels between need both.
-    Its arrays are used again for the next band.
+    It starts with the last row of the strip before, since the pixels between need both.
+    Its arrays are used again for the next strip.
     """
 
     top: int
@@ -52,15 +53,15 @@ class Blender:
         self.down = Axis.covering(scene.grid.height, tiling, stride_px)
         self.across = Axis.covering(scene.grid.width, tiling, stride_px)
 
-    def bands(self, cells: Window) -> Generator[Band, None, None]:
+    def strips(self, cells: Window) -> Generator[LogitStrip, None, None]:
         """From top to bottom. They cover `cells`; what they hold beyond that is incomplete."""
         rows = self.down.touching(cells.top, cells.bottom - 1)
         cols = self.across.touching(cells.left, cells.right - 1)
-        groups = [part.tolist() for part in np.array_split(cols, -(-len(cols) // TILES_AT_ONCE))]
+        groups = [part.tolist() for part in np.array_split(cols, ceil(len(cols) / TILES_AT_ONCE))]
         span, size, stride = self._under(rows[0], cols), self.down.tile_cells, self.stride_px
         left = self.across.starts[cols[0]]
         width = self.across.starts[cols[-1]] + size - left
-        # Each holds the last row of cells of the band before, then one row of tiles.
+        # Each holds the last row of cells of the strip before, then one row of tiles.
         blended = np.zeros((1 + size, width, self.classes), np.float32)
         valid = np.zeros(((1 + size) * stride, span.shape[1]), bool)
 
@@ -77,7 +78,7 @@ class Blender:
                         blended[1:, start : start + size] += logits.transpose(1, 2, 0)
                 top = self.down.starts[row]
                 done = size if row == rows[-1] else self.down.starts[row + 1] - top
-                yield Band(top - 1, left, blended[: 1 + done], valid[: (1 + done) * stride])
+                yield LogitStrip(top - 1, left, blended[: 1 + done], valid[: (1 + done) * stride])
                 blended[: 1 + size - done] = blended[done:]
                 blended[1 + size - done :] = 0
                 valid[:stride] = valid[done * stride : (1 + done) * stride]

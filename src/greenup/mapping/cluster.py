@@ -1,4 +1,4 @@
-"""Spreading stretches of rasters over Dask workers that see the same files at the same paths."""
+"""Spreading windows of rasters over Dask workers that see the same files at the same paths."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -17,9 +17,9 @@ from greenup.imagery.sources import Source
 from greenup.mapping.mapper import Mapper
 from greenup.mapping.models import MapSettings, open_mapper
 from greenup.mapping.parts import Parts
-from greenup.mapping.rasters import MapJob, map_stretch
+from greenup.mapping.rasters import MapJob, map_window
 
-# A stretch repeats one row of tiles of the one above, so longer ones waste less.
+# A window repeats one row of tiles of the one above, so longer ones waste less.
 STRETCH_ROWS = 4096
 RASTERS_AT_ONCE = 200  # each holds a lock, which is an open file
 CONNECT_SECONDS = 10
@@ -69,7 +69,7 @@ def _map_batch(
             todo.append(job.parts(mapper).missing(STRETCH_ROWS))
             start(number, _open, job.source)
         claims.callback(lambda: client.cancel(list(steps)))
-        left, total = [len(stretches) for stretches in todo], sum(map(len, todo)) + 2 * len(jobs)
+        left, total = [len(windows) for windows in todo], sum(map(len, todo)) + 2 * len(jobs)
         for done, future in enumerate(running, 1):
             number, step = steps.pop(future)
             try:
@@ -82,8 +82,8 @@ def _map_batch(
             future.release()
             if result:
                 job = jobs[number] = replace(jobs[number], source=result)
-                for stretch in todo[number]:
-                    start(number, _map, result, job.parts(mapper), stretch, settings, model)
+                for window in todo[number]:
+                    start(number, _map, result, job.parts(mapper), window, settings, model)
             left[number] -= step is _map
             if step is not _join and not left[number]:
                 start(number, _join, jobs[number], settings, model)
@@ -105,16 +105,16 @@ def _mapper(settings: MapSettings, model: tuple[str, str]) -> Mapper:
 
 
 def _open(source: Source) -> Source:
-    """Trace the collar once; the source carries it to every stretch."""
+    """Trace the collar once; the source carries it to every window."""
     with gdal_settings(), source.open():
         return source
 
 
 def _map(
-    source: Source, parts: Parts, stretch: Window, settings: MapSettings, model: tuple[str, str]
+    source: Source, parts: Parts, window: Window, settings: MapSettings, model: tuple[str, str]
 ) -> int:
     with gdal_settings(), source.open() as scene:
-        return sum(map_stretch(scene, parts, stretch, _mapper(settings, model)))
+        return sum(map_window(scene, parts, window, _mapper(settings, model)))
 
 
 def _join(job: MapJob, settings: MapSettings, model: tuple[str, str]) -> None:

@@ -17,7 +17,7 @@ from greenup.imagery.resample import resampled
 from greenup.imagery.scene import Scene, Valid
 from greenup.mapping.blend import Blender
 from greenup.mapping.tiling import Tiling, round_up
-from greenup.mapping.upsample import Between, upsample_argmax
+from greenup.mapping.upsample import Interpolation, upsample_argmax
 from greenup.models.card import Card, Resize
 from greenup.runtime.base import Runtime
 
@@ -120,23 +120,26 @@ class NetworkMapper(Mapper):
         stride = self.card.stride_px
         blender = Blender(view, self.runtime, tiling, stride, len(self.legend))
         down, across = np.divide(view.grid.shape, mapped.grid.shape) / stride
-        rows = Between.of(window.top, window.bottom, down, blender.down.cells)
-        cols = Between.of(window.left, window.right, across, blender.across.cells)
+        rows = Interpolation.of(window.top, window.bottom, down, blender.down.cells)
+        cols = Interpolation.of(window.left, window.right, across, blender.across.cells)
         cells = Window(rows.cell[0], rows.cell[-1] + 2, cols.cell[0], cols.cell[-1] + 2)
         done = 0
-        for band in blender.bands(cells):
-            ready = int(np.searchsorted(rows.cell, band.top + len(band.logits) - 1))
+        for blended in blender.strips(cells):
+            ready = int(np.searchsorted(rows.cell, blended.top + len(blended.logits) - 1))
             if ready == done:
                 continue
             strip = window.rows(window.top + done, window.top + ready)
             if view.grid == mapped.grid:
-                valid = band.valid[
-                    strip.within(Window(band.top * stride, 0, band.left * stride, 0))
+                valid = blended.valid[
+                    strip.within(Window(blended.top * stride, 0, blended.left * stride, 0))
                 ]
             else:
                 valid = mapped.read(strip).valid
-            between = rows.part(done, ready, band.top), cols.part(0, len(cols.cell), band.left)
-            yield blank_out(upsample_argmax(band.logits, *between), valid)
+            weights = (
+                rows.part(done, ready, blended.top),
+                cols.part(0, len(cols.cell), blended.left),
+            )
+            yield blank_out(upsample_argmax(blended.logits, *weights), valid)
             done = ready
 
     def _whole(self, view: Scene, mapped: Scene, window: Window) -> Strips:
@@ -151,6 +154,6 @@ class NetworkMapper(Mapper):
         image = np.pad(view.read(view.grid.window).filled(), margins, mode="symmetric")
         logits = np.ascontiguousarray(next(self.runtime.submit([image])).transpose(1, 2, 0))
         down, across = np.divide(view.grid.shape, mapped.grid.shape) * logits.shape[:2] / padded
-        rows = Between.of(window.top, window.bottom, down, logits.shape[0])
-        cols = Between.of(window.left, window.right, across, logits.shape[1])
+        rows = Interpolation.of(window.top, window.bottom, down, logits.shape[0])
+        cols = Interpolation.of(window.left, window.right, across, logits.shape[1])
         yield blank_out(upsample_argmax(logits, rows, cols), mapped.read(window).valid)

@@ -1,4 +1,4 @@
-"""A map in the making: bands of rows on disk, so that work can stop, go on, or be shared."""
+"""A map in the making: strips on disk, so that work can stop, go on, or be shared."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -35,20 +35,20 @@ class Parts:
         return self.grid.window.blocks(BLOCK_PX, self.grid.width)
 
     def missing(self, most_rows: int | None = None) -> list[Window]:
-        """The stretches still to map, each of at most `most_rows`."""
-        stretches: list[Window] = []
+        """The windows still to map, each of at most `most_rows`."""
+        windows: list[Window] = []
         for part in self._all():
             if self._file(part).exists():
                 continue
-            last = stretches[-1] if stretches else None
+            last = windows[-1] if windows else None
             if last and last.bottom == part.top and last.shape[0] < (most_rows or self.grid.height):
-                part = self.grid.window.rows(stretches.pop().top, part.bottom)
-            stretches.append(part)
-        return stretches
+                part = self.grid.window.rows(windows.pop().top, part.bottom)
+            windows.append(part)
+        return windows
 
-    def save(self, stretch: Window, strips: Iterable[Classes]) -> Iterator[int]:
-        """Store the strips of one stretch. Yields the number of rows in each finished part."""
-        parts = stretch.blocks(BLOCK_PX, self.grid.width)
+    def save(self, window: Window, strips: Iterable[Classes]) -> Iterator[int]:
+        """Store the strips of one window. Yields the number of rows in each finished part."""
+        parts = window.blocks(BLOCK_PX, self.grid.width)
         rows, filled = np.empty(parts[0].shape, np.uint8), 0
         for strip in strips:
             while len(strip):

@@ -73,7 +73,7 @@ class MapJob:
         return Parts(self.out, grid, self.identity(mapper))
 
 
-def map_stretch(scene: Scene, parts: Parts, stretch: Window, mapper: Mapper) -> Iterator[int]:
+def map_window(scene: Scene, parts: Parts, stretch: Window, mapper: Mapper) -> Iterator[int]:
     """The one unit of work, local or remote. Yields counts of rows as they are stored."""
     with closing(mapper.strips(scene, stretch)) as strips:
         yield from parts.save(stretch, strips)
@@ -96,7 +96,7 @@ def map_raster(job: MapJob, mapper: Mapper, progress: Progress) -> None:
             progress.say(f"{job.out}: going on from {done / parts.grid.height:.0%}.")
         watched = Previewing(scene) if job.preview else None
         for stretch in stretches:
-            for rows in map_stretch(watched or scene, parts, stretch, mapper):
+            for rows in map_window(watched or scene, parts, stretch, mapper):
                 done += rows
                 update(done / parts.grid.height)
         if watched and job.preview:

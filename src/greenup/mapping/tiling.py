@@ -1,6 +1,7 @@
 """Where tiles lie along one axis, and how much say each has where they overlap."""
 
 from dataclasses import dataclass
+from math import ceil
 from typing import Self
 
 import numpy as np
@@ -14,7 +15,7 @@ MIN_TILE_PX, MAX_TILE_PX = 64, 4096
 
 
 def round_up(value: int, multiple: int) -> int:
-    return -(-value // multiple) * multiple
+    return ceil(value / multiple) * multiple
 
 
 def as_tile(pixels: Pixels, tile_px: int) -> Rgb:
@@ -60,8 +61,8 @@ class Axis:
 
     @classmethod
     def covering(cls, length_px: int, tiling: Tiling, stride_px: int) -> Self:
-        cells, size = -(-length_px // stride_px), tiling.tile_px // stride_px
-        overlap = -(-tiling.overlap_px // stride_px)
+        cells, size = ceil(length_px / stride_px), tiling.tile_px // stride_px
+        overlap = ceil(tiling.overlap_px / stride_px)
         # The last tile moves inward to end at the edge, so it sees ground and not padding.
         last = max(cells - size, 0)
         starts = [*range(0, last, size - overlap), last]

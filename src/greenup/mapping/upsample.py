@@ -17,7 +17,7 @@ VALUES_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True)
-class Between:
+class Interpolation:
     """For each pixel along one axis, the cell before it and how far it lies towards the next."""
 
     cell: NDArray[np.intp]
@@ -29,12 +29,14 @@ class Between:
         cell = np.minimum(position.astype(np.intp), max(cells - 2, 0))
         return cls(cell, (position - cell).astype(np.float32))
 
-    def part(self, start: int, stop: int, first_cell: int) -> "Between":
+    def part(self, start: int, stop: int, first_cell: int) -> "Interpolation":
         """Some of the pixels, for an array of logits that begins at `first_cell`."""
-        return Between(self.cell[start:stop] - first_cell, self.fraction[start:stop])
+        return Interpolation(self.cell[start:stop] - first_cell, self.fraction[start:stop])
 
 
-def upsample_argmax(logits: NDArray[np.float32], rows: Between, cols: Between) -> Classes:
+def upsample_argmax(
+    logits: NDArray[np.float32], rows: Interpolation, cols: Interpolation
+) -> Classes:
     """`logits` is (cell rows, cell columns, classes)."""
     if 1 in logits.shape[:2]:
         logits = np.pad(logits, ((0, 1), (0, 1), (0, 0)), mode="edge")

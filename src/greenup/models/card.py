@@ -69,7 +69,7 @@ class Card(BaseModel, frozen=True):
     credits: tuple[str, ...] = ()  # for the imagery that it was made from
 
 
-class Used(BaseModel, frozen=True):
+class ImageRecord(BaseModel, frozen=True):
     """An image that training used, known by its content so that a copy is recognised."""
 
     name: str
@@ -81,8 +81,8 @@ class Split(BaseModel, frozen=True):
     """Which images a model trained on, and which chose its weights."""
 
     format_version: int = FORMAT_VERSION
-    train: list[Used] = []
-    validation: list[Used] = []
+    train: list[ImageRecord] = []
+    validation: list[ImageRecord] = []
 
 
 @dataclass(frozen=True)

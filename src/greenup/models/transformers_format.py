@@ -117,8 +117,9 @@ class Checkpoint:
             ),
         ):
             if keys:
+                name = keys[0] if keys[0] in strays else prefix + keys[0]
                 raise InputError(
-                    f"{self.source} {fault} '{prefix * (keys[0] not in strays)}{keys[0]}'. "
+                    f"{self.source} {fault} '{name}'. "
                     "Give an unaltered SegFormer checkpoint that transformers saved."
                 )
         # The decoder's projections are linear layers there and 1×1 convolutions here.

@@ -11,8 +11,8 @@ from greenup.core.legend import Legend
 from greenup.core.progress import Progress
 from greenup.core.threads import in_threads
 from greenup.evaluation.pieces import Piece, cut, plan_resize, usual_resolution_m
+from greenup.labels.labelled import LabelledImage
 from greenup.labels.labelset import nothing_labelled, require_not_binary
-from greenup.labels.sample import Sample
 from greenup.mapping.mapper import Scale
 from greenup.models.card import Split
 from greenup.training.recipe import Recipe
@@ -33,7 +33,7 @@ class Dataset:
 
     def seen_by(self, recipe: Recipe) -> "Dataset":
         """The same split, at the scale that another recipe trains at."""
-        resize = plan_resize([piece.sample for piece in self.train], recipe.data.resize)
+        resize = plan_resize([piece.image for piece in self.train], recipe.data.resize)
         store = Store(self.legend, replace(self.store.scale, resize=resize), recipe.data.cache_gb)
         same = (store.scale, store.budget_bytes) == (self.store.scale, self.store.budget_bytes)
         return self if same else replace(self, store=store)
@@ -61,32 +61,32 @@ class Dataset:
 
 
 def prepare(
-    samples: Sequence[Sample],
-    validation: Sequence[Sample] | None,
+    images: Sequence[LabelledImage],
+    validation: Sequence[LabelledImage] | None,
     legend: Legend,
     recipe: Recipe,
     progress: Progress,
 ) -> Dataset:
     """Read every label once, so that a bad one stops the run before it starts."""
-    samples = [s for s in samples if s.side != "test"] or samples
+    images = [s for s in images if s.side != "test"] or images
     if validation is None and recipe.validation.split == "auto":
-        own = [sample for sample in samples if sample.side == "validation"]
-        validation = own if 0 < len(own) < len(samples) else None
-    given = {id(sample) for sample in validation or ()}
-    samples = [sample for sample in samples if id(sample) not in given]
-    everything = [*samples, *(validation or ())]
+        own = [image for image in images if image.side == "validation"]
+        validation = own if 0 < len(own) < len(images) else None
+    given = {id(image) for image in validation or ()}
+    images = [image for image in images if id(image) not in given]
+    everything = [*images, *(validation or ())]
     with progress.task("Opening images") as update:
         opened = in_threads(lambda one: (one.source.grid, one.source.checksum), everything)
         for done, _ in enumerate(opened, 1):
             update(done / len(everything))
 
-    resolution_m = usual_resolution_m(samples)
+    resolution_m = usual_resolution_m(images)
     resolution_m = resolution_m and (recipe.data.resolution_m or resolution_m)
     store = Store(
-        legend, Scale(resolution_m, plan_resize(samples, recipe.data.resize)), recipe.data.cache_gb
+        legend, Scale(resolution_m, plan_resize(images, recipe.data.resize)), recipe.data.cache_gb
     )
-    alone = validation is None and _one_place(samples)
-    pieces = [piece for sample in everything for piece in cut(sample, legend, resolution_m, alone)]
+    alone = validation is None and _one_place(images)
+    pieces = [piece for image in everything for piece in cut(image, legend, resolution_m, alone)]
     histograms = _count(pieces, store, progress)
     require_not_binary(everything, np.sum(histograms, axis=0), legend)
     counts = {
@@ -94,9 +94,9 @@ def prepare(
         for piece, histogram in zip(pieces, histograms, strict=True)
         if histogram[: len(legend)].any()
     }
-    train = [piece for piece in counts if id(piece.sample) not in given]
-    kept_out = [piece for piece in counts if id(piece.sample) in given]
-    for side, origin in ((train, samples), (kept_out, validation)):
+    train = [piece for piece in counts if id(piece.image) not in given]
+    kept_out = [piece for piece in counts if id(piece.image) in given]
+    for side, origin in ((train, images), (kept_out, validation)):
         if origin and not side:
             raise nothing_labelled(origin[0])
     if validation is None:
@@ -105,11 +105,11 @@ def prepare(
     return Dataset(store, train, kept_out, counts)
 
 
-def _one_place(samples: Sequence[Sample]) -> bool:
+def _one_place(images: Sequence[LabelledImage]) -> bool:
     """Whether these are all one image, or flights over one site."""
-    first = samples[0].source
-    overlaps = shared_ground([sample.source.grid for sample in samples], [first.grid])
-    return all(overlaps) or all(sample.source.checksum == first.checksum for sample in samples)
+    first = images[0].source
+    overlaps = shared_ground([image.source.grid for image in images], [first.grid])
+    return all(overlaps) or all(image.source.checksum == first.checksum for image in images)
 
 
 def _count(pieces: Sequence[Piece], store: Store, progress: Progress) -> list[Counts]:
@@ -121,7 +121,7 @@ def _count(pieces: Sequence[Piece], store: Store, progress: Progress) -> list[Co
             truth = store[piece].truth
             if truth.shape == piece.window.shape:
                 return count_values(truth, 256)
-        return count_values(piece.sample.truth(store.legend, piece.grid, piece.window), 256)
+        return count_values(piece.image.truth(store.legend, piece.grid, piece.window), 256)
 
     histograms = []
     with progress.task("Reading labels") as update:
@@ -136,16 +136,16 @@ def _without_leaks(
 ) -> list[Piece]:
     """Drop copies of validation images and, in a split of our own, other flights' views of them."""
 
-    copies = {piece.sample.source.checksum for piece in kept_out if piece.is_whole}
+    copies = {piece.image.source.checksum for piece in kept_out if piece.is_whole}
     shared = shared_ground([p.ground for p in train], [p.ground for p in kept_out if by_ground])
     clean = [
         piece
         for piece, leaks in zip(train, shared, strict=True)
-        if not leaks and piece.sample.source.checksum not in copies
+        if not leaks and piece.image.source.checksum not in copies
     ]
     if not clean:
         raise InputError(
-            f"{train[0].sample.source.path} and all the other training images also show the "
+            f"{train[0].image.source.path} and all the other training images also show the "
             "validation ground. Give --val other images, or label more ground."
         )
     if dropped := len(train) - len(clean):

@@ -1,6 +1,7 @@
 """Writing a trained network into a model folder, with an ONNX file that is checked against it."""
 
 import io
+from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -52,7 +53,8 @@ def _output_stride(segmenter: Segmenter, classes: int, tile_px: int, name: str) 
             "Fix it, or set crop_px and tile_px in the recipe to a size that it takes."
         ) from None
     shape = tuple(getattr(logits, "shape", ()))
-    strides = [s for s in (1, 2, 4, 8, 16, 32) if shape == (1, classes, *[-(-tile_px // s)] * 2)]
+    sides = {stride: ceil(tile_px / stride) for stride in (1, 2, 4, 8, 16, 32)}
+    strides = [stride for stride, side in sides.items() if shape == (1, classes, side, side)]
     if not strides:
         raise InputError(
             f"The network {name} turns a {tile_px} px image into {shape or type(logits).__name__}. "

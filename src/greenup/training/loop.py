@@ -53,7 +53,8 @@ class Trainer:
                 f"{self.accelerator.num_processes} devices. Set a multiple of that in the recipe."
             )
         pretrained = self.card.initial_weights != SCRATCH and not self.card.network.is_custom
-        self.frozen = freeze(self.segmenter, self.recipe.optimiser.frozen_levels * pretrained)
+        levels = self.recipe.optimiser.frozen_levels if pretrained else 0
+        self.frozen = freeze(self.segmenter, levels)
         self.segmenter.eval().to(self.accelerator.device).to(memory_format=torch.channels_last)
         self.optimiser = build_optimiser(self.segmenter, self.recipe.optimiser)
         self.clock = Clock(self.recipe.schedule, self.task.steps_per_epoch)

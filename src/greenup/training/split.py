@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from math import ceil
 
 import numpy as np
 import shapely
@@ -30,7 +31,7 @@ def split(counts: Mapping[Piece, Counts], settings: Validation) -> tuple[list[Pi
     if len(groups) < 2:
         unit = "folder" if settings.split == "folder" else "image or patch of ground"
         raise InputError(
-            f"{pieces[0].sample.labels.path} and the rest label only one {unit}, which leaves "
+            f"{pieces[0].image.labels.path} and the rest label only one {unit}, which leaves "
             "nothing to validate on. Label another, or give validation data with --val."
         )
     pixels = np.array([sum(counts[piece] for piece in group) for group in groups], float)
@@ -63,7 +64,7 @@ def _gather(order: Counts, size: int, patches: int, overlaps: Overlaps) -> Count
     pull: defaultdict[int, float] = defaultdict(float)  # how much each overlaps the growing patch
     seeds = (index for index in order.tolist() if index not in chosen)
     for number in range(size):
-        if number % -(-size // patches) == 0:
+        if number % ceil(size / patches) == 0:
             pull.clear()
         index = max(pull, key=pull.__getitem__) if pull else next(seeds)
         chosen[index] = None
@@ -78,7 +79,7 @@ def _groups(pieces: Sequence[Piece], by: str) -> list[list[Piece]]:
     """Pieces that must stay on one side: a folder, or copies of one image."""
     groups: dict[Hashable, list[Piece]] = defaultdict(list)
     for piece in pieces:
-        source = piece.sample.source
+        source = piece.image.source
         key = source.path.parent if by == "folder" else (source.checksum, piece.window)
         groups[key].append(piece)
     return list(groups.values())

@@ -12,8 +12,8 @@ from greenup import InputError
 from greenup.core.legend import NODATA
 from greenup.core.progress import SILENT
 from greenup.jobs.train import read_dataset
+from greenup.labels.labelled import IGNORE
 from greenup.labels.labelset import find_labelled
-from greenup.labels.sample import IGNORE
 from greenup.networks.segmenter import DEVIATION, MEAN
 from greenup.runtime.openvino import OpenVinoRuntime
 from greenup.studio.painting.classifier import PENALTY, Classifier, ridge, with_waves
@@ -127,7 +127,7 @@ def test_lessons_hold_the_strokes_and_the_surer_pixels(workspace, truth, tmp_pat
 
     write_pseudo_labels(live, tmp_path / "pseudo-labels", SILENT)
 
-    samples = find_labelled(tmp_path / "pseudo-labels/train").samples
+    samples = find_labelled(tmp_path / "pseudo-labels/train").images
     masks = [sample.truth(LEGEND) for sample in samples]
     wanted = [truth[flight.imagery.grid.window_over(s.source.grid).index] for s in samples]
     taught, right = (np.concatenate([a.ravel() for a in arrays]) for arrays in (masks, wanted))

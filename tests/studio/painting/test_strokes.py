@@ -11,8 +11,8 @@ from greenup import InputError
 from greenup.core.legend import MINE, NODATA
 from greenup.geo.features import read_features
 from greenup.geo.geopackage import edit, write_layer
+from greenup.labels.labelled import IGNORE
 from greenup.labels.labelset import find_labelled
-from greenup.labels.sample import IGNORE
 from greenup.studio.painting.strokes import outline
 
 
@@ -26,7 +26,7 @@ def test_train_reads_strokes_in_order_on_their_own_flight(workspace):
 
     labelled = find_labelled(workspace.folder / "painted")
 
-    (sample,) = labelled.samples
+    (sample,) = labelled.images
     assert sample.source.path.name == "2025.tif"
     assert labelled.legend(None).classes == LEGEND.classes
     np.testing.assert_array_equal(sample.truth(LEGEND), expected)
@@ -39,7 +39,7 @@ def test_strokes_land_on_a_turned_image_at_another_resolution(tmp_path, truth, r
     workspace.class_list.use(LEGEND)
     workspace.flights[0].strokes.add("soil", box(10, 20, 40, 30))
 
-    (sample,) = find_labelled(workspace.folder / "painted").samples
+    (sample,) = find_labelled(workspace.folder / "painted").images
 
     rows, cols = np.nonzero(sample.truth(LEGEND) == 1)
     assert (cols.min(), rows.min(), cols.max() + 1, rows.max() + 1) == (20, 40, 80, 60)
@@ -72,7 +72,7 @@ def test_strokes_on_a_photo_come_back_and_train_reads_them(tmp_path, truth, reop
     painted = flight.strokes.now().read(LEGEND, flight.imagery.grid, flight.imagery.grid.window)
     assert (painted[20:30, 10:40] == 1).all()
     assert (painted != NODATA).sum() == 300
-    (sample,) = find_labelled(workspace.folder / "painted").samples
+    (sample,) = find_labelled(workspace.folder / "painted").images
     np.testing.assert_array_equal(sample.truth(LEGEND), painted)
     half = sample.source.grid.resized(210, 300)
     np.testing.assert_array_equal(sample.truth(LEGEND, half), painted[::2, ::2])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 from typing import Self
 
 import cv2
@@ -34,7 +35,7 @@ class Examples:
         present = np.unique(flat[valid])
         for index in present if (present != NODATA).any() else ():
             where = np.flatnonzero((flat == index) & valid)
-            count = min(-(-len(where) // STRIDE_PX**2), EXAMPLES_PER_CLASS)
+            count = min(ceil(len(where) / STRIDE_PX**2), EXAMPLES_PER_CLASS)
             chosen.append(random.choice(where, count, replace=False))
         places = np.concatenate(chosen)
         return cls(features.at(*np.divmod(places, painted.shape[1])), flat[places])
@@ -101,7 +102,7 @@ class Classifier:
         inputs, importance = everything[painted], (len(own) / len(ids) / counts[own]).astype("f4")
         weights, bias = ridge(inputs, one_hot[own], importance)
         if len(others := everything[~painted]):
-            others = others[:: -(-len(others) // MAX_GUESSES)]
+            others = others[:: ceil(len(others) / MAX_GUESSES)]
             sure, guessed = _surer_half(others @ weights + bias)
             each = min(len(own), GUESSES_WEIGHT) / sure.sum()
             weights, bias = ridge(

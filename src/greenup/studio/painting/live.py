@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from math import ceil
 from threading import Condition, Lock
 
 import cv2
@@ -17,7 +18,7 @@ from greenup.core.threads import in_threads
 from greenup.geo.grid import Window
 from greenup.imagery.resample import resampled
 from greenup.imagery.scene import Scene
-from greenup.labels.sample import IGNORE
+from greenup.labels.labelled import IGNORE
 from greenup.runtime.base import Runtime
 from greenup.studio.painting.class_list import ClassList
 from greenup.studio.painting.classifier import Classifier, Examples
@@ -147,5 +148,5 @@ class LiveMap:
             for tile in tiles:
                 on[tile].append(stroke)
             if stroke.label != IGNORE:
-                wanted |= dict.fromkeys(tiles[:: max(-(-len(tiles) // TILES_PER_STROKE), 1)])
+                wanted |= dict.fromkeys(tiles[:: max(ceil(len(tiles) / TILES_PER_STROKE), 1)])
         return [((imagery, tile), tuple(on[tile])) for tile in wanted]

@@ -1,6 +1,7 @@
 """Labelled images for the fast network: the strokes, and the pixels that the live map is sure of."""
 
 from dataclasses import dataclass
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,7 @@ class _Prediction:
     lead: Floats
 
     def upper_half(self) -> "_Prediction":
-        (imagery, block), rows = self.place, -(-len(self.classes) // 2)
+        (imagery, block), rows = self.place, ceil(len(self.classes) / 2)
         half = block.rows(block.top, block.top + rows)
         return _Prediction((imagery, half), self.classes[:rows], self.lead[:rows])
 
@@ -53,7 +54,7 @@ def write_pseudo_labels(live: LiveMap, folder: Path, progress: Progress) -> None
         _with_data(predictions[: len(taught)]),
         _with_data(predictions[len(taught) :]),
     )
-    some = training[:: -(-len(training) // VALIDATION_BLOCKS)]
+    some = training[:: ceil(len(training) / VALIDATION_BLOCKS)]
     validation = validation or _with_data([prediction.upper_half() for prediction in some])
 
     enough = _leads_needed(training)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
+from math import ceil
 from pathlib import Path
 
 import cv2
@@ -71,7 +72,7 @@ def build_overviews(source: Source, cache: Path, progress: Progress) -> bool:
     scene = _levels(source)[-1]
     if not _is_large(scene):
         return False
-    height, width = (-(-side // SHRINK) for side in scene.grid.shape)
+    height, width = (ceil(side / SHRINK) for side in scene.grid.shape)
     blocks = scene.grid.window.blocks(*BLOCK_PX)
     layout = {"tiled": True, "compress": "zstd", "zstd_level": 1, "bigtiff": "if_safer"}
     with (
@@ -85,7 +86,7 @@ def build_overviews(source: Source, cache: Path, progress: Progress) -> bool:
             )
         with raster:
             for done, (block, pixels) in enumerate(prefetch((b, scene.read(b)) for b in blocks)):
-                small = Window(*(-(-edge // SHRINK) for pair in block.ranges for edge in pair))
+                small = Window(*(ceil(edge / SHRINK) for pair in block.ranges for edge in pair))
                 values = rgba(_shrunk(pixels, small.shape))
                 raster.write(values.transpose(2, 0, 1), window=small.ranges)
                 update(0.9 * (done + 1) / len(blocks))
@@ -118,7 +119,7 @@ class Pyramid:
         if _is_large(self.levels[-1]) and (own := _own_file(imagery.source, cache)).is_file():
             self.levels += _levels(Source(own))
         while not _is_large(last := self.levels[-1]) and max(last.grid.shape) > TILE_PX:
-            shape = [-(-side // 2) for side in last.grid.shape]
+            shape = [ceil(side / 2) for side in last.grid.shape]
             self.levels.append(Picture(last.path, _shrunk(last.read(last.grid.window), shape)))
         self.grids = [imagery.grid.resized(*level.grid.shape) for level in self.levels]
 

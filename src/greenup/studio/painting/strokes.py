@@ -21,7 +21,7 @@ from greenup.geo.features import read_features, text_of
 from greenup.geo.geopackage import edit, write_layer
 from greenup.geo.grid import Grid, Window
 from greenup.geo.shapes import area_of, reproject
-from greenup.labels.sample import IGNORE
+from greenup.labels.labelled import IGNORE
 from greenup.labels.vectors import FORMAT_VERSION, IMAGE_KEY, STROKES_LAYER, Polygons
 from greenup.studio.painting.flight_imagery import FlightImagery
 

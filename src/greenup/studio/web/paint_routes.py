@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from flask import Blueprint
 from pydantic import Field
 
-from greenup.labels.sample import IGNORE
+from greenup.labels.labelled import IGNORE
 from greenup.studio.painting.class_list import SETS
 from greenup.studio.painting.strokes import outline
 from greenup.studio.web.requests import Form, Name, Points, filled, flight_at, session

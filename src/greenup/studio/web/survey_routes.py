@@ -37,7 +37,7 @@ class OldOutline(Form):
 
 class NewOutline(Form):
     name: Name
-    index: Annotated[int, Field(ge=0)]
+    flight: Annotated[int, Field(ge=0)]
     points: Points
 
 

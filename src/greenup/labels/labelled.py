@@ -95,7 +95,7 @@ def on_grid(classes: Classes, grid: Grid, window: Window) -> Classes:
 
 
 @dataclass(frozen=True)
-class Sample:
+class LabelledImage:
     source: Source
     labels: Labels
     side: Side | None = None  # where the data come with their own split
@@ -111,7 +111,7 @@ class Sample:
 class Found:
     """What a reader of one format made of some files."""
 
-    samples: list[Sample] = field(default_factory=list)
+    images: list[LabelledImage] = field(default_factory=list)
     skipped: list[tuple[Path, str]] = field(default_factory=list)  # with the reason
     legend: Legend | None = None  # where the format fixes the classes
     used: set[Path] = field(default_factory=set)  # files that no other reader should take

@@ -1,4 +1,4 @@
-"""Finding slips in a set of labels: two names for one class, and one image on both sides."""
+"""Finding duplicates in a set of labels: two names for one class, and one image on both sides."""
 
 from collections import defaultdict
 from collections.abc import Sequence
