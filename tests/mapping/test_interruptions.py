@@ -102,3 +102,22 @@ def test_cluster_gives_the_same_map_though_a_worker_is_killed(model, ortho, unbr
     assert killed[0] in workers
     assert np.array_equal(read_map(tmp_path / "2024.tif"), unbroken)
     assert files_in(tmp_path) == ["2024.tif", "2024.tif.aux.xml"]
+
+
+def test_a_scheduler_that_stops_is_an_error(ortho, tmp_path):
+    cluster = LocalCluster(
+        n_workers=0, host="127.0.0.1", scheduler_port=0, dashboard_address="127.0.0.1:0"
+    )
+
+    def stop_once_it_has_work():
+        deadline = time.monotonic() + 30
+        while not cluster.scheduler.tasks and time.monotonic() < deadline:
+            time.sleep(0.01)
+        cluster.close()
+
+    stopper = threading.Thread(target=stop_once_it_has_work)
+    stopper.start()
+    with pytest.raises(greenup.InputError, match=r"scheduler at .* stopped"):
+        greenup.predict("greenness", ortho, tmp_path, scheduler=cluster.scheduler_address)
+    stopper.join()
+    assert not (tmp_path / "2024.tif").exists()

@@ -1,12 +1,14 @@
 """Spreading windows of rasters over Dask workers that see the same files at the same paths."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 from distributed import Client, Future, KilledWorker, as_completed
+from distributed.comm import CommClosedError
 
 from greenup.core.errors import InputError, OutputError, cause
 from greenup.core.progress import Progress
@@ -42,12 +44,12 @@ def map_on_cluster(
             progress.say(f"Waiting for a worker to join {address}.")
         for first in range(0, len(jobs), RASTERS_AT_ONCE):
             batch = jobs[first : first + RASTERS_AT_ONCE]
-            for done in _map_batch(client, batch, settings, mapper):
+            for done in _map_batch(client, batch, settings, mapper, address):
                 update((first + done * len(batch)) / len(jobs))
 
 
 def _map_batch(
-    client: Client, jobs: Sequence[MapJob], settings: MapSettings, mapper: Mapper
+    client: Client, jobs: Sequence[MapJob], settings: MapSettings, mapper: Mapper, address: str
 ) -> Iterator[float]:
     """Yields the share of the batch that is done.
 
@@ -55,11 +57,21 @@ def _map_batch(
     """
     model, running = (mapper.model, mapper.method), as_completed(loop=client.loop)
     steps: dict[Future, tuple[int, Callable[..., object]]] = {}
+    scheduler_lost = OutputError(
+        f"The Dask scheduler at {address} stopped before the maps were made. "
+        "Start it again and run the command again: it goes on from here."
+    )
 
     def start(number: int, step: Callable[..., object], *arguments: object) -> None:
+        if client.status != "running":
+            raise scheduler_lost
         future = client.submit(step, *arguments, pure=False)
         steps[future] = number, step
         running.add(future)
+
+    def cancel_the_rest() -> None:
+        if client.status == "running":
+            client.cancel(list(steps))
 
     jobs = [job.absolute() for job in jobs]
     with ExitStack() as claims:
@@ -68,12 +80,15 @@ def _map_batch(
             claims.enter_context(job.parts(mapper).claimed())
             todo.append(job.parts(mapper).missing(STRETCH_ROWS))
             start(number, _open, job.source)
-        claims.callback(lambda: client.cancel(list(steps)))
+        claims.callback(cancel_the_rest)
         left, total = [len(windows) for windows in todo], sum(map(len, todo)) + 2 * len(jobs)
         for done, future in enumerate(running, 1):
             number, step = steps.pop(future)
             try:
-                result = future.result() if step is _open or future.status == "error" else None
+                has_failed = future.status in ("error", "cancelled")
+                result = future.result() if step is _open or has_failed else None
+            except (CancelledError, CommClosedError):
+                raise scheduler_lost from None
             except KilledWorker as error:
                 raise OutputError(
                     f"Workers keep dying while they map ({cause(error)[:80]}). "
