@@ -3,6 +3,8 @@
 import json
 import tomllib
 import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -63,6 +65,18 @@ def read_json(path: Path) -> Any:
         raise InputError(
             f"{path} is not valid JSON: {cause(error)}. Save or export it again."
         ) from None
+
+
+def count_in_json(path: Path, strings: Sequence[str]) -> int:
+    """How often the rarest of these strings occurs, without the time and memory of parsing."""
+    counts = dict.fromkeys((f'"{text}"'.encode() for text in strings), 0)
+    with suppress(OSError), path.open("rb") as file:  # `read_json` says what is wrong
+        before = b""
+        while file.tell() < JSON_LIMIT_BYTES and (chunk := file.read(2**20)):
+            for text in counts:
+                counts[text] += (before[1 - len(text) :] + chunk).count(text)
+            before = chunk
+    return min(counts.values())
 
 
 def name_key(name: str) -> str:

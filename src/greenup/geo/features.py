@@ -1,5 +1,6 @@
 """Vector files: GeoPackage, Shapefile (zipped too), GeoJSON, KML, KMZ and DXF."""
 
+import dataclasses
 import re
 import sqlite3
 import zipfile
@@ -15,7 +16,7 @@ from rasterio.crs import CRS
 from shapely import Geometry
 
 from greenup.core.errors import InputError, cause, choices
-from greenup.core.text import TYPED, decode, name_key, read_json
+from greenup.core.text import TYPED, count_in_json, decode, name_key, read_json
 from greenup.core.threads import ignoring
 from greenup.geo.gdal import OFFLINE, split_layer
 from greenup.geo.grid import Grid, describe_crs, describe_extent
@@ -39,6 +40,7 @@ class Features:
     fields: list[dict[str, Any]]
     crs: CRS | None
     metadata: dict[str, str]
+    spelt: dict[str, str] = dataclasses.field(default_factory=dict)  # each field's name in the file
 
     def polygons(self) -> Self:
         """Only what has an area, repaired. Closed lines, as CAD draws parcels, become polygons."""
@@ -110,6 +112,7 @@ def read_features(given: Path | str, kind: str = "Polygon", usual: str = "") -> 
     if not path.is_file():
         raise InputError(f"{path} does not exist. Check the path.")
     if path.suffix.lower() in JSON_SUFFIXES:
+        require_few_in_geojson(path)
         features = from_geojson(read_json(path), path)
     elif path.suffix.lower() in VECTOR_SUFFIXES:
         features = _read_with_gdal(path, layer, kind, usual)
@@ -130,6 +133,10 @@ def _require_few(count: int, path: Path) -> None:
         )
 
 
+def require_few_in_geojson(path: Path) -> None:
+    _require_few(count_in_json(path, ("Feature", "geometry")), path)
+
+
 def from_geojson(data: Any, path: Path) -> Features:
     try:
         items = data["features"] if data["type"].lower() == "featurecollection" else [data]
@@ -139,9 +146,9 @@ def from_geojson(data: Any, path: Path) -> Features:
         ]
         items = [item for item in items if item.get("geometry")]
         shapes = [shapely.force_2d(shapely.geometry.shape(item["geometry"])) for item in items]
-        fields = [
-            {name_key(k): v for k, v in (item.get("properties") or {}).items()} for item in items
-        ]
+        properties = [item.get("properties") or {} for item in items]
+        fields = [{name_key(k): v for k, v in own.items()} for own in properties]
+        spelt = {name_key(k): k for k in dict.fromkeys(k for own in properties for k in own)}
         named = ((data.get("crs") or {}).get("properties") or {}).get("name")
     except (
         KeyError,
@@ -157,7 +164,7 @@ def from_geojson(data: Any, path: Path) -> Features:
     # Without a `crs` it should hold degrees, but programs write metres all the same.
     in_degrees = (np.abs(shapely.get_coordinates(shapes)) <= 180).all()
     crs = parse_crs(str(named)) if named else WGS84 if in_degrees else None
-    return Features(path, shapes, fields, crs, {})
+    return Features(path, shapes, fields, crs, {}, spelt)
 
 
 @contextmanager
@@ -168,6 +175,7 @@ def vector_library(path: Path) -> Iterator[Any]:
     options = {
         **OFFLINE,
         "DXF_ENCODING": "ISO-8859-1",  # which leaves its bytes for `_decoded`
+        "DXF_MERGE_BLOCK_GEOMETRIES": "NO",  # or a block's parcels and texts become one feature
         "GDAL_PAM_ENABLED": "NO",  # or a GeoPackage's metadata is copied to a file beside it
     }
     errors = (
@@ -230,7 +238,7 @@ def _layers(
 
 def _read_with_gdal(path: Path, wanted: str | None, kind: str, usual: str) -> Features:
     shapes: list[Geometry] = []
-    fields, crs, metadata = [], None, dict[str, str]()
+    fields, crs, metadata, spelt = [], None, dict[str, str](), dict[str, str]()
     with vector_library(path) as library:
         for file, layer, raw in _layers(library, path, wanted, kind, usual):
             info = library.read_info(file, layer=layer)
@@ -246,6 +254,7 @@ def _read_with_gdal(path: Path, wanted: str | None, kind: str, usual: str) -> Fe
             keys, values = list(meta["fields"]), [column.tolist() for column in columns]
             if raw:
                 keys, *values = _decoded([keys, *values])
+            spelt |= {name_key(key): key for key in keys}
             for index, shape in enumerate(shapely.from_wkb(wkb, on_invalid="fix")):
                 if shape is not None and not shape.is_empty:
                     shapes.append(shape)
@@ -255,7 +264,7 @@ def _read_with_gdal(path: Path, wanted: str | None, kind: str, usual: str) -> Fe
             metadata = info["dataset_metadata"] or {}
             if meta["crs"] and "Undefined" not in meta["crs"][:40]:
                 crs = parse_crs(meta["crs"])
-    return Features(path, shapes, fields, crs, metadata)
+    return Features(path, shapes, fields, crs, metadata, spelt)
 
 
 def _decoded(columns: list[list[Any]]) -> list[list[Any]]:

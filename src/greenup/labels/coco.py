@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from greenup.core.classes import Classes
 from greenup.core.errors import InputError, cause
 from greenup.core.legend import Legend
+from greenup.core.text import count_in_json
 from greenup.geo.grid import Grid, Window
 from greenup.geo.shapes import burn
 from greenup.imagery.sources import Source
@@ -116,12 +117,20 @@ def is_coco(data: Any) -> bool:
     return isinstance(data, dict) and {"images", "annotations", "categories"} <= data.keys()
 
 
-def _outlines(path: Path, data: dict[str, Any], found: Found) -> dict[str, list[tuple[str, Any]]]:
-    """Each annotated image's classes and outlines, by its id. Boxes give none."""
-    if len(data["annotations"]) > MAX_ANNOTATIONS:
+def _require_few(count: int, path: Path) -> None:
+    if count > MAX_ANNOTATIONS:
         raise InputError(
             f"{path} has more than {MAX_ANNOTATIONS:,} annotations. Export it in parts."
         )
+
+
+def require_few_in_coco(path: Path) -> None:
+    _require_few(count_in_json(path, ("image_id", "category_id")), path)
+
+
+def _outlines(path: Path, data: dict[str, Any], found: Found) -> dict[str, list[tuple[str, Any]]]:
+    """Each annotated image's classes and outlines, by its id. Boxes give none."""
+    _require_few(len(data["annotations"]), path)
     names = {str(one["id"]): str(one["name"]).strip() for one in data["categories"]}
     outlines: dict[str, list[tuple[str, Any]]] = {}
     for one in data["annotations"]:  # crowds too: CVAT writes every brush stroke as one

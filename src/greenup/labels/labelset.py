@@ -11,9 +11,10 @@ from greenup.core.classes import Counts
 from greenup.core.errors import InputError
 from greenup.core.legend import NODATA, Legend, legend_of, read_legend
 from greenup.core.text import name_key, read_json
+from greenup.geo.features import require_few_in_geojson
 from greenup.geo.gdal import split_layer
 from greenup.imagery.finding import Paths, existing, files_under, is_image
-from greenup.labels.coco import is_coco, read_coco
+from greenup.labels.coco import is_coco, read_coco, require_few_in_coco
 from greenup.labels.labelled import SIDES, Found, LabelledImage, Reading, Side
 from greenup.labels.labelme import is_labelme, read_labelme
 from greenup.labels.masks import IMAGE_FOLDERS, MASK_FOLDERS, Mask, find_masks
@@ -29,6 +30,8 @@ def find_documents(files: Sequence[Path], reading: Reading) -> Found:
     """JSON files, told apart by their content. GeoJSON is left to the reader of polygons."""
     found = Found()
     for path in (file for file in files if file.suffix.lower() == ".json"):
+        require_few_in_coco(path)
+        require_few_in_geojson(path)
         data = read_json(path)
         if is_labelme(data):
             read_labelme(path, data, found)

@@ -90,6 +90,11 @@ class Mask(WholeLabels):
 def read_plain_mask(path: Path) -> tuple[NDArray[Any], ColourTable | None]:
     with photo.opened(path) as image:
         _require_lossless(image.format in ("JPEG", "MPO"), path)
+        if image.width * image.height > photo.MAX_PIXELS:
+            raise InputError(
+                f"{path} has more than {photo.MAX_PIXELS // 10**6} megapixels, too many to decode "
+                "whole. Save it as a tiled TIFF."
+            )
         palette = None
         if image.mode == "P":
             palette = np.array(image.getpalette(), np.uint8).reshape(-1, 3)
