@@ -10,6 +10,7 @@ from pathlib import Path
 from greenup.core.errors import InputError
 from greenup.core.progress import SILENT, Progress
 from greenup.core.text import FORMAT_KEY
+from greenup.geo.gdal import split_layer
 from greenup.imagery import photo
 from greenup.imagery.bands import NotColourError
 from greenup.imagery.folders import band_files, blocks
@@ -21,12 +22,6 @@ OVERLAY_ENDING = "_overlay"
 THERMAL = re.compile(r"DJI_.*_T", re.IGNORECASE)
 
 Paths = Path | str | Sequence[Path | str]
-
-
-def split_layer(given: Path | str) -> tuple[Path, str | None]:
-    """'plan.gpkg:zones' names one layer of a file."""
-    file, _, layer = str(given).rpartition(":")
-    return (Path(file), layer) if file and Path(file).is_file() else (Path(given), None)
 
 
 def existing(given: Paths, layers: bool = False) -> list[Path]:

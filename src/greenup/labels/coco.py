@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from greenup.core.classes import Classes
 from greenup.core.errors import InputError, cause
 from greenup.core.legend import Legend
+from greenup.core.text import count_in_json
 from greenup.geo.grid import Grid, Window
 from greenup.geo.shapes import burn
 from greenup.imagery.sources import Source
+from greenup.labels.labelled import BACKGROUND, SIDES, Found, LabelledImage, WholeLabels
 from greenup.labels.labelme import image_named
-from greenup.labels.sample import BACKGROUND, SIDES, Found, Sample, WholeLabels
 
 MAX_ANNOTATIONS = 5_000_000
 DAMAGE = (KeyError, TypeError, ValueError, AttributeError, OverflowError, IndexError)
@@ -33,7 +34,8 @@ def run_lengths(text: str) -> list[int]:
             raise ValueError("its run lengths are not COCO's encoding")
         value, shift = value | (code & 0x1F) << shift, shift + 5
         if not code & 0x20:
-            value -= (1 << shift) * bool(code & 0x10)
+            if code & 0x10:  # the sign bit
+                value -= 1 << shift
             lengths.append(value + (lengths[-2] if len(lengths) > 2 else 0))
             value = shift = 0
     if shift:
@@ -115,12 +117,20 @@ def is_coco(data: Any) -> bool:
     return isinstance(data, dict) and {"images", "annotations", "categories"} <= data.keys()
 
 
-def _outlines(path: Path, data: dict[str, Any], found: Found) -> dict[str, list[tuple[str, Any]]]:
-    """Each annotated image's classes and outlines, by its id. Boxes give none."""
-    if len(data["annotations"]) > MAX_ANNOTATIONS:
+def _require_few(count: int, path: Path) -> None:
+    if count > MAX_ANNOTATIONS:
         raise InputError(
             f"{path} has more than {MAX_ANNOTATIONS:,} annotations. Export it in parts."
         )
+
+
+def require_few_in_coco(path: Path) -> None:
+    _require_few(count_in_json(path, ("image_id", "category_id")), path)
+
+
+def _outlines(path: Path, data: dict[str, Any], found: Found) -> dict[str, list[tuple[str, Any]]]:
+    """Each annotated image's classes and outlines, by its id. Boxes give none."""
+    _require_few(len(data["annotations"]), path)
     names = {str(one["id"]): str(one["name"]).strip() for one in data["categories"]}
     outlines: dict[str, list[tuple[str, Any]]] = {}
     for one in data["annotations"]:  # crowds too: CVAT writes every brush stroke as one
@@ -164,6 +174,8 @@ def read_coco(path: Path, data: dict[str, Any], found: Found) -> None:
             found.skipped.append((image, "its objects have only boxes"))
         else:
             side = SIDES.get(subset.rstrip("0123456789").casefold())
-            found.samples.append(
-                Sample(Source(image), Annotations(path, names, entry, outlines.get(key, [])), side)
+            found.images.append(
+                LabelledImage(
+                    Source(image), Annotations(path, names, entry, outlines.get(key, [])), side
+                )
             )

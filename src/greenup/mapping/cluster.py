@@ -1,12 +1,14 @@
-"""Spreading stretches of rasters over Dask workers that see the same files at the same paths."""
+"""Spreading windows of rasters over Dask workers that see the same files at the same paths."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 from distributed import Client, Future, KilledWorker, as_completed
+from distributed.comm import CommClosedError
 
 from greenup.core.errors import InputError, OutputError, cause
 from greenup.core.progress import Progress
@@ -17,9 +19,9 @@ from greenup.imagery.sources import Source
 from greenup.mapping.mapper import Mapper
 from greenup.mapping.models import MapSettings, open_mapper
 from greenup.mapping.parts import Parts
-from greenup.mapping.rasters import MapJob, map_stretch
+from greenup.mapping.rasters import MapJob, map_window
 
-# A stretch repeats one row of tiles of the one above, so longer ones waste less.
+# A window repeats one row of tiles of the one above, so longer ones waste less.
 STRETCH_ROWS = 4096
 RASTERS_AT_ONCE = 200  # each holds a lock, which is an open file
 CONNECT_SECONDS = 10
@@ -42,12 +44,12 @@ def map_on_cluster(
             progress.say(f"Waiting for a worker to join {address}.")
         for first in range(0, len(jobs), RASTERS_AT_ONCE):
             batch = jobs[first : first + RASTERS_AT_ONCE]
-            for done in _map_batch(client, batch, settings, mapper):
+            for done in _map_batch(client, batch, settings, mapper, address):
                 update((first + done * len(batch)) / len(jobs))
 
 
 def _map_batch(
-    client: Client, jobs: Sequence[MapJob], settings: MapSettings, mapper: Mapper
+    client: Client, jobs: Sequence[MapJob], settings: MapSettings, mapper: Mapper, address: str
 ) -> Iterator[float]:
     """Yields the share of the batch that is done.
 
@@ -55,11 +57,21 @@ def _map_batch(
     """
     model, running = (mapper.model, mapper.method), as_completed(loop=client.loop)
     steps: dict[Future, tuple[int, Callable[..., object]]] = {}
+    scheduler_lost = OutputError(
+        f"The Dask scheduler at {address} stopped before the maps were made. "
+        "Start it again and run the command again: it goes on from here."
+    )
 
     def start(number: int, step: Callable[..., object], *arguments: object) -> None:
+        if client.status != "running":
+            raise scheduler_lost
         future = client.submit(step, *arguments, pure=False)
         steps[future] = number, step
         running.add(future)
+
+    def cancel_the_rest() -> None:
+        if client.status == "running":
+            client.cancel(list(steps))
 
     jobs = [job.absolute() for job in jobs]
     with ExitStack() as claims:
@@ -68,12 +80,15 @@ def _map_batch(
             claims.enter_context(job.parts(mapper).claimed())
             todo.append(job.parts(mapper).missing(STRETCH_ROWS))
             start(number, _open, job.source)
-        claims.callback(lambda: client.cancel(list(steps)))
-        left, total = [len(stretches) for stretches in todo], sum(map(len, todo)) + 2 * len(jobs)
+        claims.callback(cancel_the_rest)
+        left, total = [len(windows) for windows in todo], sum(map(len, todo)) + 2 * len(jobs)
         for done, future in enumerate(running, 1):
             number, step = steps.pop(future)
             try:
-                result = future.result() if step is _open or future.status == "error" else None
+                has_failed = future.status in ("error", "cancelled")
+                result = future.result() if step is _open or has_failed else None
+            except (CancelledError, CommClosedError):
+                raise scheduler_lost from None
             except KilledWorker as error:
                 raise OutputError(
                     f"Workers keep dying while they map ({cause(error)[:80]}). "
@@ -82,8 +97,8 @@ def _map_batch(
             future.release()
             if result:
                 job = jobs[number] = replace(jobs[number], source=result)
-                for stretch in todo[number]:
-                    start(number, _map, result, job.parts(mapper), stretch, settings, model)
+                for window in todo[number]:
+                    start(number, _map, result, job.parts(mapper), window, settings, model)
             left[number] -= step is _map
             if step is not _join and not left[number]:
                 start(number, _join, jobs[number], settings, model)
@@ -105,16 +120,16 @@ def _mapper(settings: MapSettings, model: tuple[str, str]) -> Mapper:
 
 
 def _open(source: Source) -> Source:
-    """Trace the collar once; the source carries it to every stretch."""
+    """Trace the collar once; the source carries it to every window."""
     with gdal_settings(), source.open():
         return source
 
 
 def _map(
-    source: Source, parts: Parts, stretch: Window, settings: MapSettings, model: tuple[str, str]
+    source: Source, parts: Parts, window: Window, settings: MapSettings, model: tuple[str, str]
 ) -> int:
     with gdal_settings(), source.open() as scene:
-        return sum(map_stretch(scene, parts, stretch, _mapper(settings, model)))
+        return sum(map_window(scene, parts, window, _mapper(settings, model)))
 
 
 def _join(job: MapJob, settings: MapSettings, model: tuple[str, str]) -> None:

@@ -1,6 +1,7 @@
 """Writing a trained network into a model folder, with an ONNX file that is checked against it."""
 
 import io
+from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,7 +20,6 @@ from greenup.networks.sfa_ppm import adaptive_mean
 from greenup.runtime.openvino import OpenVinoRuntime
 from greenup.training.checkpoint import copy_weights
 from greenup.training.dataset import Dataset
-from greenup.training.int8 import try_int8
 
 TOLERANCE = 2e-3  # of the largest logit
 TESTED_ENCODERS = ("mit-", "resnet18", "resnet50", "resnet101", "mobilenetv3_")
@@ -53,7 +53,8 @@ def _output_stride(segmenter: Segmenter, classes: int, tile_px: int, name: str) 
             "Fix it, or set crop_px and tile_px in the recipe to a size that it takes."
         ) from None
     shape = tuple(getattr(logits, "shape", ()))
-    strides = [s for s in (1, 2, 4, 8, 16, 32) if shape == (1, classes, *[-(-tile_px // s)] * 2)]
+    sides = {stride: ceil(tile_px / stride) for stride in (1, 2, 4, 8, 16, 32)}
+    strides = [stride for stride, side in sides.items() if shape == (1, classes, side, side)]
     if not strides:
         raise InputError(
             f"The network {name} turns a {tile_px} px image into {shape or type(logits).__name__}. "
@@ -138,8 +139,6 @@ def _differs(segmenter: Segmenter, onnx: Path, side_px: int) -> bool:
 def write_model(folder: Path, segmenter: Segmenter, card: Card, dataset: Dataset | None) -> Card:
     (folder / WEIGHTS).write_bytes(save(copy_weights(segmenter)))
     card = card.model_copy(update={"any_size": export_checked(segmenter, card, folder / ONNX)})
-    if dataset:
-        card = card.model_copy(update={"int8": try_int8(folder, card, dataset)})
     for name, content in ((CARD, card), (SPLIT, dataset.record() if dataset else Split())):
         (folder / name).write_text(content.model_dump_json(indent=1), encoding="utf-8")
     return card

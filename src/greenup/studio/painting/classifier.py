@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 from typing import Self
 
 import cv2
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from greenup.core.classes import Classes
 from greenup.core.legend import NODATA
 from greenup.mapping.mapper import blank_out
-from greenup.studio.painting.features import MARGIN_PX, SIDE_PX, STRIDE_PX, Features, Floats
+from greenup.studio.painting.features import MARGIN_PX, SIDE_PX, STRIDE_PX, Floats, TileFeatures
 
 PENALTY = 3
 LEVEL_WEIGHTS = (0.5, 0.9, 1)  # appearance, its waves, the encoder
@@ -27,14 +28,14 @@ class Examples:
     classes: Classes  # (examples,), NODATA for unpainted ground
 
     @classmethod
-    def of(cls, features: Features, painted: Classes) -> Self:
+    def of(cls, features: TileFeatures, painted: Classes) -> Self:
         """A spread of each class's painted pixels, about one to a cell, and of the unpainted ones."""
         flat, valid = painted.ravel(), features.valid.ravel()
         random, chosen = np.random.default_rng(0), [np.empty(0, np.intp)]
         present = np.unique(flat[valid])
         for index in present if (present != NODATA).any() else ():
             where = np.flatnonzero((flat == index) & valid)
-            count = min(-(-len(where) // STRIDE_PX**2), EXAMPLES_PER_CLASS)
+            count = min(ceil(len(where) / STRIDE_PX**2), EXAMPLES_PER_CLASS)
             chosen.append(random.choice(where, count, replace=False))
         places = np.concatenate(chosen)
         return cls(features.at(*np.divmod(places, painted.shape[1])), flat[places])
@@ -101,7 +102,7 @@ class Classifier:
         inputs, importance = everything[painted], (len(own) / len(ids) / counts[own]).astype("f4")
         weights, bias = ridge(inputs, one_hot[own], importance)
         if len(others := everything[~painted]):
-            others = others[:: -(-len(others) // MAX_GUESSES)]
+            others = others[:: ceil(len(others) / MAX_GUESSES)]
             sure, guessed = _surer_half(others @ weights + bias)
             each = min(len(own), GUESSES_WEIGHT) / sure.sum()
             weights, bias = ridge(
@@ -112,7 +113,7 @@ class Classifier:
         ends = np.cumsum([level.shape[1] for level in levels])[:-1]
         return cls(ids, np.split(weights * gains[:, None], ends), bias)
 
-    def scores(self, features: Features) -> Floats:
+    def scores(self, features: TileFeatures) -> Floats:
         """(H, W, ids). Being linear, it scores each level at that level's own size."""
         size = features.levels[0].shape[:2]
         cells = self.bias + sum(
@@ -122,7 +123,7 @@ class Classifier:
         height, width = features.valid.shape
         return cv2.resize(cells, (SIDE_PX, SIDE_PX))[MARGIN_PX:, MARGIN_PX:][:height, :width]
 
-    def classify(self, features: Features) -> tuple[Classes, Floats]:
+    def classify(self, features: TileFeatures) -> tuple[Classes, Floats]:
         """Each pixel's class, and that class's lead over the next: 0 is a toss-up."""
         shape = features.valid.shape
         if not features.levels:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
+from math import ceil
 from pathlib import Path
 
 import cv2
@@ -25,7 +26,7 @@ from greenup.imagery.mosaic import Mosaic
 from greenup.imagery.scene import Picture, Pixels, Scene
 from greenup.imagery.sources import Source
 from greenup.mapping.classmap import ClassMap, Reader
-from greenup.studio.painting.plane import TILE_PX, Plane
+from greenup.studio.painting.flight_imagery import TILE_PX, FlightImagery
 
 Rgba = NDArray[np.uint8]  # (H, W, 4)
 
@@ -71,7 +72,7 @@ def build_overviews(source: Source, cache: Path, progress: Progress) -> bool:
     scene = _levels(source)[-1]
     if not _is_large(scene):
         return False
-    height, width = (-(-side // SHRINK) for side in scene.grid.shape)
+    height, width = (ceil(side / SHRINK) for side in scene.grid.shape)
     blocks = scene.grid.window.blocks(*BLOCK_PX)
     layout = {"tiled": True, "compress": "zstd", "zstd_level": 1, "bigtiff": "if_safer"}
     with (
@@ -85,7 +86,7 @@ def build_overviews(source: Source, cache: Path, progress: Progress) -> bool:
             )
         with raster:
             for done, (block, pixels) in enumerate(prefetch((b, scene.read(b)) for b in blocks)):
-                small = Window(*(-(-edge // SHRINK) for pair in block.ranges for edge in pair))
+                small = Window(*(ceil(edge / SHRINK) for pair in block.ranges for edge in pair))
                 values = rgba(_shrunk(pixels, small.shape))
                 raster.write(values.transpose(2, 0, 1), window=small.ranges)
                 update(0.9 * (done + 1) / len(blocks))
@@ -113,14 +114,14 @@ def _level_for(grids: Sequence[Grid], view: Grid) -> tuple[int, float]:
 class Pyramid:
     """A flight's imagery."""
 
-    def __init__(self, plane: Plane, cache: Path) -> None:
-        self.levels = _levels(plane.source)
-        if _is_large(self.levels[-1]) and (own := _own_file(plane.source, cache)).is_file():
+    def __init__(self, imagery: FlightImagery, cache: Path) -> None:
+        self.levels = _levels(imagery.source)
+        if _is_large(self.levels[-1]) and (own := _own_file(imagery.source, cache)).is_file():
             self.levels += _levels(Source(own))
         while not _is_large(last := self.levels[-1]) and max(last.grid.shape) > TILE_PX:
-            shape = [-(-side // 2) for side in last.grid.shape]
+            shape = [ceil(side / 2) for side in last.grid.shape]
             self.levels.append(Picture(last.path, _shrunk(last.read(last.grid.window), shape)))
-        self.grids = [plane.grid.resized(*level.grid.shape) for level in self.levels]
+        self.grids = [imagery.grid.resized(*level.grid.shape) for level in self.levels]
 
     def read(self, view: Grid) -> Rgba | None:
         """None while the view needs overviews that are not built yet."""
@@ -133,11 +134,11 @@ class Pyramid:
         )
 
 
-def read_map(made: ClassMap, plane: Plane, view: Grid) -> Classes:
-    """A view of a survey's map of `plane`. The file is closed again, so a survey can replace it."""
+def read_map(made: ClassMap, imagery: FlightImagery, view: Grid) -> Classes:
+    """A view of a survey's map of `imagery`. The file is closed again, so a survey can replace it."""
     rasters = _rasters(made.path)
     try:
-        grids = [plane.grid.resized(*raster.shape) for raster in rasters]
+        grids = [imagery.grid.resized(*raster.shape) for raster in rasters]
         level, _ = _level_for(grids, view)
         return warped(Reader(rasters[level], made), grids[level], view, NODATA)
     finally:
