@@ -43,6 +43,9 @@ Zones = Annotated[
 ZonesCrs = Annotated[
     str | None, Option(metavar="CRS", help="For zones that state none: a code, or 'map'.")
 ]
+ZonesField = Annotated[
+    str | None, Option(metavar="FIELD", help="The field that names zones. Default: the likeliest.")
+]
 Exempt = Annotated[str | None, Option(metavar="FILE", help="Areas that count in no criterion.")]
 Criteria = Annotated[Path | None, Option(metavar="FILE", help="Completion criteria, in TOML.")]
 Checked = Annotated[

@@ -28,6 +28,7 @@ def survey(
     date: shared.Dates = None,
     zones: shared.Zones = None,
     zones_crs: shared.ZonesCrs = None,
+    zones_field: shared.ZonesField = None,
     exempt: shared.Exempt = None,
     criteria: shared.Criteria = None,
     checked: shared.Checked = None,
@@ -36,9 +37,12 @@ def survey(
     language: shared.Language = None,
     resolution: shared.Resolution = None,
     bands: shared.Bands = "",
+    full_scale: Annotated[
+        float | None, Option(help="The value of full brightness in 16-bit or float imagery.")
+    ] = None,
     height: shared.Height = None,
     restate: Annotated[
-        bool, Option("--restate", help="Map earlier dates anew with a changed model.")
+        bool, Option("--restate", help="Let a changed model, image or plan change earlier dates.")
     ] = False,
     device: shared.Device = "auto",
     exact: shared.Exact = False,
@@ -53,6 +57,7 @@ def survey(
         dates=date or (),
         zones=zones,
         zones_crs=zones_crs,
+        zones_field=zones_field,
         exempt=exempt,
         criteria=criteria,
         checked=checked or (),
@@ -61,6 +66,7 @@ def survey(
         language=language,
         resolution=resolution,
         bands=shared.band_numbers(bands),
+        full_scale=full_scale,
         height=height,
         restate=restate,
         device=device,
@@ -79,6 +85,7 @@ def measure(
     date: shared.Dates = None,
     zones: shared.Zones = None,
     zones_crs: shared.ZonesCrs = None,
+    zones_field: shared.ZonesField = None,
     exempt: shared.Exempt = None,
     criteria: shared.Criteria = None,
     checked: shared.Checked = None,
@@ -95,6 +102,7 @@ def measure(
         dates=date or (),
         zones=zones,
         zones_crs=zones_crs,
+        zones_field=zones_field,
         exempt=exempt,
         criteria=criteria,
         checked=checked or (),
@@ -112,10 +120,10 @@ def _print_summary(measured: "Measured") -> None:
 
     def span(verdict: "Verdict") -> str:
         rule, found = verdict.criterion, verdict.interval
-        low, high = (quantity(end, rule.measure, rule.threshold) for end in (found.low, found.high))
+        low, high = (quantity(end, rule.unit, rule.threshold) for end in (found.low, found.high))
         return "" if low == high else f"{low} to {high}"
 
-    legend, in_hectares = measured.findings.legend, measured.findings.has_hectares
+    legend, in_hectares = measured.results.legend, measured.results.crs
     if len(legend) <= 10:
         rows: dict[str, list[str]] = {}
         for area in measured.areas:
@@ -135,7 +143,7 @@ def _print_summary(measured: "Measured") -> None:
             one.zone,
             one.criterion.name,
             one.verdict + " (unchecked)" * (one.basis == "map"),
-            quantity(one.value, one.criterion.measure, one.criterion.threshold),
+            quantity(one.value, one.criterion.unit, one.criterion.threshold),
             span(one),
         )
         for one in measured.verdicts

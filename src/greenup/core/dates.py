@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import date
+from itertools import pairwise
 from pathlib import Path
 
 from greenup.core.errors import InputError
@@ -175,13 +176,28 @@ def flight_dates(paths: Sequence[Path], given: Sequence[object]) -> list[str | N
     return [typed_date(text) for text in given]
 
 
+def is_date(label: str) -> bool:
+    """Photos of one day have their names after it."""
+    return bool(re.fullmatch(r"\d{4}(-\d\d){0,2}( .*)?", label))
+
+
 def in_date_order(labels: Sequence[str], paths: Sequence[Path]) -> list[int]:
     """The order of flights by their dates; or as given, if any has only a name."""
+    first_with: dict[str, int] = {}
     for index, label in enumerate(labels):
-        if (first := labels.index(label)) != index:
+        if (first := first_with.setdefault(label, index)) != index:
             raise InputError(
                 f"{paths[first]} and {paths[index]} both have the date {label}. Give each flight "
                 "its own with --date. Blocks of one flight go in one folder, given as the input."
             )
-    dated = all(re.fullmatch(r"\d{4}(-\d\d){0,2}", label) for label in labels)
-    return sorted(range(len(labels)), key=labels.__getitem__) if dated else list(range(len(labels)))
+    order = list(range(len(labels)))
+    if not all(map(is_date, labels)):
+        return order
+    order.sort(key=labels.__getitem__)
+    for one, other in pairwise(order):
+        if labels[other].startswith(f"{labels[one]}-"):
+            raise InputError(
+                f"{paths[one]} is dated {labels[one]} and {paths[other]} {labels[other]}, so "
+                "either could be the earlier. Give the first its day with --date."
+            )
+    return order

@@ -75,6 +75,9 @@ class Legend:
         keys = [name_key(known) for known in self.classes]
         return keys.index(name_key(name)) if name_key(name) in keys else None
 
+    def ids(self, names: Iterable[str]) -> list[int]:
+        return [self.names.index(name) for name in names]
+
     def palette(self) -> NDArray[np.uint8]:  # (256, 3); ids without a class are black
         table = np.zeros((256, 3), np.uint8)
         table[: len(self)] = [rgb(colour) for colour in self.classes.values()]

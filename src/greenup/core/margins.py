@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel
 
+from greenup.core.legend import Legend
+
 JOIN = " + "
 
 
@@ -21,3 +23,8 @@ class ErrorMargins(BaseModel, frozen=True):
         """No classes, and all of them, have no error."""
         wanted = set(classes)
         return next((m for key, m in self.overstated.items() if set(key.split(JOIN)) == wanted), 0)
+
+    def around(self, classes: Iterable[str], legend: Legend) -> tuple[float, float]:
+        """By how much of any ground these classes may be overstated, and understated."""
+        known = set(legend.names) - set(legend.roles.unknown)
+        return self.of(known & set(classes)), self.of(known - set(classes))

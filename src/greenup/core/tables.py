@@ -18,3 +18,8 @@ def _cell(value: object) -> object:
     if isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS):
         return f"'{value}"
     return value
+
+
+def as_typed(cell: str) -> str:
+    """Text as it was before `write_csv` guarded it."""
+    return cell[1:] if _cell(cell[1:]) == cell else cell

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from greenup.geo.grid import Grid, Window
 
+M2_PER_HECTARE = 10_000
 KNOTS = 65
 EVEN_WITHIN = 1e-4  # how far pixel area may vary across a block that is given a single value
 BLOCK_ROWS, BLOCK_COLUMNS = 512, 4096

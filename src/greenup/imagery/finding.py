@@ -39,6 +39,10 @@ def existing(given: Paths, layers: bool = False) -> list[Path]:
     return list(paths.values())
 
 
+def named_in(given: Paths) -> list[Path]:
+    return list(map(Path, [given] if isinstance(given, (str, Path)) else given))
+
+
 def files_under(folder: Path, without: Path | None = None) -> Iterator[Path]:
     """Every file at any depth, in a fixed order, less what systems and tools hide there."""
     seen = {without.resolve()} if without else set()
@@ -149,11 +153,3 @@ def source_at(path: Path, bands: Sequence[int] = ()) -> Source:
     return first
 
 
-def source_from_stamp(path: Path, stamp: str) -> Source | None:
-    """The source that left `stamp`, if it is still at `path` and of the same size."""
-    try:
-        size, _, *bands = stamp.split()
-        source = source_at(path, list(map(int, bands))) if path.exists() else None
-    except (InputError, ValueError):
-        return None
-    return source if source and source.stamp().split()[0] == size else None

@@ -1,38 +1,59 @@
 """`greenup measure`."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from greenup.accuracy.checks import map_for
+from greenup.accuracy.points import read_points
+from greenup.core.dates import is_date
 from greenup.core.errors import InputError
 from greenup.core.legend import Legend
-from greenup.core.outputs import check_outputs, exclusive, staged, writing
+from greenup.core.outputs import check_outputs, checksum, exclusive, relative, staged, writing
 from greenup.core.progress import SILENT, Progress
 from greenup.core.text import validate
 from greenup.geo.gdal import gdal_settings
-from greenup.imagery.finding import OVERLAY_ENDING, Paths, existing, files_under, is_image
+from greenup.imagery.finding import OVERLAY_ENDING, Paths, existing, files_under, is_image, named_in
 from greenup.mapping import photos
 from greenup.mapping.classmap import ClassMap, open_series
-from greenup.mapping.mapfile import DATE_TAG, read_tags
 from greenup.measures.verdicts import Verdict
 from greenup.report import tables
-from greenup.report.page import REPORT, write_report
-from greenup.survey.change import change_file, pairs_of
-from greenup.survey.findings import Findings, Terms, find
+from greenup.report.page import caution_texts, write_report
+from greenup.report.pictures import Pictures
+from greenup.survey.adding import require_order
+from greenup.survey.change import change_file, coarsest, outdated_change_maps, pairs_of
+from greenup.survey.commit import REPORT
+from greenup.survey.kept_points import drawn_on_another_map
+from greenup.survey.results import RESULTS, Area, Results, Transition
+from greenup.survey.series import Measurable, Series
 from greenup.survey.site import Site
+from greenup.survey.terms import Terms
 
-RESULTS = (REPORT, *tables.FILES, photos.TABLE, photos.FOOTPRINTS)
+OUTPUTS = (REPORT, RESULTS, *tables.FILES, photos.TABLE, photos.FOOTPRINTS)
 
 
 @dataclass(frozen=True)
 class Measured:
     folder: Path
-    report: Path
+    results: Results
     maps: dict[str, Path]  # by date, in order
-    areas: list[tables.Area]
-    change: list[tables.Transition]
-    verdicts: list[Verdict]
-    findings: Findings
+
+    @property
+    def report(self) -> Path:
+        return self.folder / REPORT
+
+    @property
+    def areas(self) -> list[Area]:
+        return self.results.areas
+
+    @property
+    def change(self) -> list[Transition]:
+        return self.results.change
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        return self.results.verdicts
 
 
 def measure(
@@ -43,6 +64,7 @@ def measure(
     dates: Sequence[str] = (),
     zones: Path | str | None = None,
     zones_crs: str | None = None,
+    zones_field: str | None = None,
     exempt: Path | str | None = None,
     criteria: Path | str | None = None,
     checked: Paths = (),
@@ -54,7 +76,40 @@ def measure(
 ) -> Measured:
     """Write tables and a report from maps, greenup's or anyone's."""
     out = Path(out)
-    site = validate(Site, {"name": name, "permit": permit, "language": language}, "The command")
+    given = {"zones": zones, "zones_crs": zones_crs, "zones_field": zones_field}
+    given |= {"exempt": exempt, "criteria": criteria, "name": name, "permit": permit}
+    settings = {key: str(value) for key, value in given.items() if value}
+    site = validate(Site, {**settings, "language": language}, "The command")
+    series = open_series(_maps_in(maps, out), legend, dates)
+    undated = [one.path for one in series if one.grid.crs and not is_date(one.date)]
+    require_order(named_in(maps), undated, len(series))
+    terms = Terms.read(site, None, {one.path: one.grid for one in series}, series[0].legend)
+    point_files = existing(checked, layers=True) if checked else []
+    changes = [change_file(series[i].date, series[j].date) for i, j in pairs_of(len(series))]
+    with exclusive(out), gdal_settings():
+        inputs = [*(one.path for one in series), *terms.files, *point_files]
+        check_outputs([out / file for file in (*OUTPUTS, *changes)], inputs, overwrite)
+        points = _points_by_map(point_files, series)
+        flights = [
+            Measurable(one, relative(one.path, out), checksum(one.path), points[index])
+            for index, one in enumerate(series)
+        ]
+        measuring = Series(flights, terms, site, coarsest([one.grid for one in series]))
+        with staged(out, REPORT) as scratch:
+            results = measuring.measure(scratch, progress)
+            render(results, measuring, scratch)
+        with writing(out):
+            for path in outdated_change_maps(out, results, series):
+                path.unlink(missing_ok=True)
+    if terms.zones.field and not zones_field:
+        progress.say(f"Zones are named by the field '{terms.zones.field}'.")
+    if not results.legend.roles.cover:
+        progress.say(f"Counting as cover: {', '.join(terms.cover)}.")
+    say_cautions(results, progress)
+    return Measured(out, results, {one.date: one.path for one in series})
+
+
+def _maps_in(maps: Paths, out: Path) -> list[Path]:
     paths = [
         file
         for given in existing(maps)
@@ -63,51 +118,28 @@ def measure(
     ]
     if not paths:
         raise InputError(f"{existing(maps)[0]} holds no maps. Make them with `greenup predict`.")
-    series = open_series(paths, legend, dates)
-    points = existing(checked, layers=True) if checked else []
-    terms = Terms.read(
-        {one.path: one.grid for one in series},
-        series[0].legend,
-        zones,
-        zones_crs,
-        exempt,
-        criteria,
-        points,
-    )
-    changes = [change_file(series[i].date, series[j].date) for i, j in pairs_of(len(series))]
-    with exclusive(out):
-        outputs = [out / file for file in (*RESULTS, *changes)]
-        check_outputs(outputs, [*paths, *terms.files], overwrite)
-        return measure_series(series, terms, site, out, progress)
+    return paths
 
 
-def measure_series(
-    series: Sequence[ClassMap], terms: Terms, site: Site, out: Path, progress: Progress
-) -> Measured:
-    with gdal_settings(), staged(out, REPORT) as scratch:
-        findings = find(series, terms, scratch, progress, restated=bool(site.restated))
-        tables.write_tables(scratch, findings)
-        shots = {one.date: photo for one in series if (photo := photos.Photo.from_tags(one.tags))}
-        if shots:
-            photos.write_photo_table(scratch, shots)
-        for caution in write_report(scratch / REPORT, findings, site):
-            progress.say(caution)
-        earlier = _change_maps(out, series)
-        outdated = [path for path in earlier if not (scratch / path.relative_to(out)).exists()]
-    with writing(out):
-        for path in outdated:  # such as the first-to-last map from before the newest flight
-            path.unlink(missing_ok=True)
-            Path(f"{path}.aux.xml").unlink(missing_ok=True)
-    maps = {one.date: one.path for one in series}
-    areas, change = tables.area_rows(findings), tables.change_rows(findings)
-    return Measured(out, out / REPORT, maps, areas, change, findings.verdicts, findings)
+def _points_by_map(files: Sequence[Path], maps: Sequence[ClassMap]) -> dict[int, dict[Path, str]]:
+    found: dict[int, dict[Path, str]] = defaultdict(dict)
+    for file in files:
+        points = read_points(file, [one.grid for one in maps])
+        if (index := map_for(points, maps)) is None:
+            raise drawn_on_another_map(points)
+        found[index][file] = checksum(points.path)
+    return found
 
 
-def _change_maps(folder: Path, series: Sequence[ClassMap]) -> list[Path]:
-    """Those that an earlier run wrote, less any that is now an input."""
-    inputs = {one.path.resolve() for one in series}
-    return [
-        path
-        for path in folder.glob("change/*_to_*.tif")
-        if " to " in read_tags(path).get(DATE_TAG, "") and path.resolve() not in inputs
-    ]
+def render(results: Results, series: Series, folder: Path) -> None:
+    """Write all that is drawn from the results."""
+    (folder / RESULTS).write_text(results.model_dump_json(), encoding="utf-8")
+    tables.write_tables(folder, results)
+    homes = [folder, series.home] if series.home else [folder]
+    pictures = Pictures([flight.map for flight in series.flights], series.previews, homes)
+    write_report(folder / REPORT, results, pictures)
+
+
+def say_cautions(results: Results, progress: Progress) -> None:
+    for text in caution_texts(results, "en"):
+        progress.say(text)

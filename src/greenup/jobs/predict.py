@@ -23,10 +23,11 @@ from greenup.imagery.finding import (
 )
 from greenup.imagery.sources import Source
 from greenup.mapping import photos
+from greenup.mapping.batch import is_photo_job, make_maps
 from greenup.mapping.mapfile import DATE_TAG, JOB_TAG, SOURCE_TAG, map_suffix, read_tags
 from greenup.mapping.mapper import Mapper
 from greenup.mapping.models import MapSettings, ModelFacts, open_mapper
-from greenup.mapping.rasters import MapJob, map_raster
+from greenup.mapping.rasters import MapJob
 
 FILE_SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".mp4")
 VIDEO_ENDING = f"{OVERLAY_ENDING}.mp4"
@@ -76,12 +77,12 @@ def predict(
     todo = todo if todo or films else jobs
     written = [
         *(job.out for job in todo),
-        *(photos.overlay_path(job.out) for job in todo if _is_photo_job(job)),
+        *(photos.overlay_path(job.out) for job in todo if is_photo_job(job)),
         *films.values(),
         *map(_frames_table, films.values()),
     ]
     check_outputs(written, [*videos, *(file for one in sources for file in one.files())], overwrite)
-    tabled = is_folder and any(map(_is_photo_job, jobs))
+    tabled = is_folder and any(map(is_photo_job, jobs))
     if tabled and not _is_photo_table(out / photos.TABLE):
         check_outputs([out / photos.TABLE, out / photos.FOOTPRINTS], [], overwrite)
     if len(todo) < len(jobs):
@@ -150,33 +151,8 @@ def _date_tag(source: Source) -> dict[str, str]:
     return {}
 
 
-def _is_photo_job(job: MapJob) -> bool:
-    return job.out.suffix.lower() == ".png"
-
-
 def _is_made(job: MapJob, mapper: Mapper) -> bool:
     return read_tags(job.out).get(JOB_TAG) == job.identity(mapper)
-
-
-def make_maps(
-    jobs: Sequence[MapJob],
-    settings: MapSettings,
-    mapper: Mapper,
-    scheduler: str | None,
-    progress: Progress,
-) -> None:
-    for job in jobs:  # refuse an impossible resolution before any slow work
-        mapper.grid(job.source.grid, job.source.path)
-    rasters = [job for job in jobs if not _is_photo_job(job)]
-    if scheduler and rasters:
-        require_extra("cluster", "--scheduler")
-        from greenup.mapping.cluster import map_on_cluster
-
-        map_on_cluster(rasters, settings, mapper, scheduler, progress)
-    else:
-        for job in rasters:
-            map_raster(job, mapper, progress)
-    photos.map_photos(list(filter(_is_photo_job, jobs)), mapper, progress)
 
 
 def _is_photo_table(path: Path) -> bool:

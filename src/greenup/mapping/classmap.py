@@ -1,7 +1,7 @@
 """A map to measure: greenup's own, or anyone's with a legend."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,10 +22,14 @@ from greenup.core.outputs import distinct_names
 from greenup.core.text import FORMAT_KEY, name_key, require_format
 from greenup.geo.gdal import grid_of, open_raster, reading
 from greenup.geo.grid import Grid, Window
-from greenup.imagery.finding import source_from_stamp
+from greenup.imagery.finding import source_at
+from greenup.imagery.preview import Lattice
 from greenup.imagery.sources import Source
 from greenup.labels.colours import decode_mask
 from greenup.mapping import mapfile
+from greenup.mapping.cover import NIR_NOTE
+from greenup.mapping.greenness import NDVI_NOTE
+from greenup.mapping.parts import Parts
 from greenup.runtime import greenness
 
 
@@ -51,7 +55,7 @@ class ClassMap:
                 margins = ErrorMargins.model_validate_json(stated) if stated else None
             except (KeyError, TypeError, ValueError):
                 raise InputError(f"{path} has a damaged legend. Make the map again.") from None
-            return cls(path, grid, own, tags, imagery=_imagery_of(path, tags), margins=margins)
+            return cls(path, grid, _with_roles(own), tags, margins=margins)
         if legend is None:
             raise InputError(
                 f"{path} is not one of greenup's maps, so its classes are unknown. "
@@ -59,7 +63,7 @@ class ClassMap:
             )
         given = read_legend(legend)
         hidden = given.names[int(nodata)] if nodata in range(len(given)) else None
-        return cls(path, grid, given, tags, hidden_class=hidden)
+        return cls(path, grid, _with_roles(given), tags, hidden_class=hidden)
 
     @property
     def model(self) -> str:
@@ -68,26 +72,61 @@ class ClassMap:
     @property
     def unknown(self) -> list[int]:
         """The classes that stand for ground which the model could not judge."""
-        legend = greenness.LEGEND if self.is_greenness else self.legend
-        return [legend.names.index(name) for name in legend.roles.unknown]
+        return self.legend.ids(self.legend.roles.unknown)
 
     @property
     def is_greenness(self) -> bool:
-        return self.model.startswith("greenness ") or self.legend.names == greenness.LEGEND.names
+        return self.legend.names == greenness.LEGEND.names
 
-    def overstated(self, ids: Iterable[int]) -> float:
-        """By how much of any ground these classes may be overstated, beyond the unknown."""
-        known = set(ids) - set(self.unknown)
-        names = [name for index, name in enumerate(self.legend.names) if index in known]
-        return self.margins.of(names) if self.margins else 0
+    @property
+    def used_nir(self) -> bool:
+        notes = self.tags.get(mapfile.NOTES_TAG, "").split("; ")
+        return NDVI_NOTE in notes or NIR_NOTE in notes
 
-    def understated(self, ids: Iterable[int]) -> float:
-        return self.overstated(set(range(len(self.legend))) - set(ids))
+    def with_imagery(self) -> Self:
+        """With the image that it names, if that is still there and is still the same."""
+        name, stamp = (self.tags.get(k, "") for k in (mapfile.SOURCE_TAG, mapfile.SOURCE_STAMP_TAG))
+        path = self.path.parent / name
+        if not name or os.path.isabs(name) or name.startswith(("/", "\\")) or not path.exists():  # noqa: PTH117
+            return self
+        try:
+            source = source_at(path, [int(band) for band in stamp.split()[2:]])
+        except (InputError, ValueError):
+            return self
+        stated = self.tags.get(mapfile.SOURCE_SUM_TAG)
+        is_same = source.stamp() == stamp or (stated and stated == source.checksum)
+        return replace(self, imagery=source) if is_same else self
+
+    def thinned(self, side_px: int) -> Classes:
+        """One of greenup's own maps, from its overviews."""
+        with open_raster(self.path) as raster, reading(self.path):
+            return raster.read(1, out_shape=Lattice(self.grid, side_px).grid.shape)
+
+    def retagged(self, path: Path, tags: dict[str, str]) -> "ClassMap":
+        """A copy at `path`, which may be its own, with these tags."""
+        whole, parts = self.grid.window, Parts(path, self.grid, "retag")
+        if path.suffix == ".png":
+            with self.reader() as read:
+                classes = read(whole)
+            mapfile.write_png(path, classes, self.legend, self.tags | tags)
+            return ClassMap.open(path)
+        with parts.claimed():
+            with self.reader() as read:
+                strips = map(read, whole.blocks(mapfile.BLOCK_PX, self.grid.width))
+                list(parts.save(whole, strips))
+            parts.join(self.legend, self.tags | tags)
+        return ClassMap.open(path)
 
     @contextmanager
     def reader(self) -> Iterator["Reader"]:
         with open_raster(self.path) as raster:
             yield Reader(raster, self)
+
+
+def _with_roles(legend: Legend) -> Legend:
+    """Maps of version 1 state none, and of their models only greenness had any."""
+    is_greenness = legend.names == greenness.LEGEND.names and not legend.roles.stated()
+    return replace(legend, roles=greenness.LEGEND.roles) if is_greenness else legend
 
 
 class Reader:
@@ -140,19 +179,11 @@ class Reader:
         return classes
 
 
-def _imagery_of(path: Path, tags: dict[str, str]) -> Source | None:
-    """The image that the map names, if it is still there and still the same size."""
-    name, stamp = tags.get(mapfile.SOURCE_TAG, ""), tags.get(mapfile.SOURCE_STAMP_TAG, "")
-    if not name or os.path.isabs(name) or name.startswith(("/", "\\")):  # noqa: PTH117
-        return None
-    return source_from_stamp(path.parent / name, stamp)
-
-
 def open_series(
     paths: Sequence[Path], legend: Path | str | Legend | None, dates: Sequence[object] = ()
 ) -> list[ClassMap]:
     """Maps of one site, in date order."""
-    maps = [ClassMap.open(path, legend) for path in paths]
+    maps = [ClassMap.open(path, legend).with_imagery() for path in paths]
     names = [name.as_posix() for name in distinct_names(paths)]
     given = flight_dates(paths, dates) if dates else [None] * len(paths)
     labels = [

@@ -21,6 +21,7 @@ from greenup.mapping.mapfile import (
     METHOD_TAG,
     MODEL_TAG,
     NOTES_TAG,
+    READING_TAG,
     SOURCE_STAMP_TAG,
     SOURCE_SUM_TAG,
     SOURCE_TAG,
@@ -66,6 +67,7 @@ class MapJob:
             JOB_TAG: self.identity(mapper),
             SOURCE_TAG: relative(self.source.path, self.out.parent),
             SOURCE_STAMP_TAG: self.source.stamp(),
+            READING_TAG: self.source.reading,
         }
 
     def parts(self, mapper: Mapper) -> Parts:

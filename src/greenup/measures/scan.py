@@ -1,8 +1,7 @@
 """One pass over a map, which gathers all that is wanted of it."""
 
-import hashlib
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,36 +13,38 @@ from greenup.core.legend import NODATA
 from greenup.core.progress import Update
 from greenup.core.threads import in_threads
 from greenup.geo.coverage import Areas, Coverage, covered_blocks
-from greenup.geo.grid import Grid, Window
+from greenup.geo.grid import Window
 from greenup.geo.ground import Ground
 from greenup.imagery.preview import Lattice
 from greenup.mapping.classmap import ClassMap
-from greenup.measures.patches import CellRule, Cells
+from greenup.measures.cells import CellRule, Cells
 
 
 @dataclass(frozen=True)
 class Scan:
     areas: dict[Any, Areas]  # per region: m² of each class, and last of unmapped ground
-    off_map_m2: dict[Any, float]
     cells: dict[tuple[Any, CellRule], Cells]
     preview: Classes
-    preview_grid: Grid
 
 
 def scan(
     source: ClassMap,
     regions: Mapping[Any, Geometry | None],
-    rules: Sequence[tuple[Hashable, CellRule]],
+    rules: Iterable[tuple[Hashable, CellRule]],
+    whole: Container[Hashable],
     update: Update,
 ) -> Scan:
-    """Regions are in the map's CRS; None is the whole map. Each rule names its region."""
+    """Regions are in the map's CRS; None is the whole map. Each rule names its region.
+
+    The `whole` regions are of the whole site, and have no unmapped ground.
+    """
     grid, classes, keys = source.grid, len(source.legend), list(regions)
     ground, lattice = Ground(grid), Lattice(grid)
     coverages = list(in_threads(lambda shape: Coverage(shape, grid), regions.values()))
-    cells, cells_of = {}, defaultdict(list)
+    cells, cells_of, numbers = {}, defaultdict(list), {key: n for n, key in enumerate(keys)}
     for key, rule in dict.fromkeys(rules):
-        number = keys.index(key)
-        cells[key, rule] = Cells(rule, grid, coverages[number].window, source.path)
+        number = numbers[key]
+        cells[key, rule] = Cells(rule, source, coverages[number], key in whole)
         cells_of[number].append(cells[key, rule])
     preview = np.full(lattice.grid.shape, NODATA, np.uint8)
     totals = np.zeros((len(keys), classes + 1))
@@ -70,13 +71,6 @@ def scan(
 
     totals[totals < 1e-6 * ground.pixel_m2(grid.window)] = 0  # rounding along outlines
     totals[:, -1] += [coverage.off_map_m2 for coverage in coverages]
-    off_map = {key: coverage.off_map_m2 for key, coverage in zip(keys, coverages, strict=True)}
-    return Scan(dict(zip(keys, totals, strict=True)), off_map, cells, preview, lattice.grid)
+    return Scan(dict(zip(keys, totals, strict=True)), cells, preview)
 
 
-def signature(site_areas: Areas) -> str:
-    """Tells one map from another by its class shares, whatever its file's name or format."""
-    shares = site_areas[:-1] / max(site_areas[:-1].sum(), 1e-12)
-    return (
-        "m" + hashlib.sha256(" ".join(f"{share:.5f}" for share in shares).encode()).hexdigest()[:9]
-    )

@@ -2,32 +2,22 @@
 
 import tomllib
 from collections.abc import Callable
-from datetime import date
 from importlib.metadata import version
 from importlib.resources import files
 from math import isfinite
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from greenup.core.legend import MINE
-from greenup.core.outputs import checksum
-from greenup.mapping import mapfile
-from greenup.mapping.cover import NIR_NOTE
-from greenup.mapping.greenness import NDVI_NOTE
-from greenup.mapping.models import checksum_in
 from greenup.report import sections
 from greenup.report.colours import readable
-from greenup.report.tables import accuracy_rows
+from greenup.report.pictures import Pictures
 from greenup.runtime import cover, greenness
-from greenup.survey.change import GAIN_LOSS
-from greenup.survey.findings import Findings
-from greenup.survey.site import Site
-from greenup.survey.zones import SITE
+from greenup.survey.overlay import GAIN_LOSS
+from greenup.survey.results import Results
 
-REPORT = "report.html"
-Caution = tuple[str, dict[str, Any]]
+DIGITS = {"ha": 2, "ratio": 2, "m²": 0}
 
 
 def translator(language: str) -> Callable[..., str]:
@@ -46,16 +36,14 @@ def percent(value: float | None, digits: int = 1) -> str:
     return f"{100 * value:.{digits}f}%" if value is not None and isfinite(value) else "–"
 
 
-def quantity(value: float, measure: str, threshold: float | None = None) -> str:
+def quantity(value: float, unit: str, threshold: float | None = None) -> str:
     """With as many digits as it takes to tell the value from the threshold."""
 
     def shown(amount: float, extra: int) -> str:
-        if measure in ("share", "sparse_share"):
+        if unit == "share":
             return percent(amount, 1 + extra)
-        unit, digits = {"hectares": (" ha", 2), "ratio_to_reference": ("", 2)}.get(
-            measure, (" m²", 0)
-        )
-        return number(amount, digits + extra) + unit * isfinite(amount)
+        text = number(amount, DIGITS[unit] + extra)
+        return f"{text} {unit}" if unit != "ratio" and isfinite(amount) else text
 
     differing = (
         extra
@@ -65,42 +53,16 @@ def quantity(value: float, measure: str, threshold: float | None = None) -> str:
     return shown(value, next(differing, 0))
 
 
-def cautions(findings: Findings, site: Site) -> list[Caution]:
+def caution_texts(results: Results, language: str) -> list[str]:
     """What a reader must know before trusting the figures."""
-    found: list[Caution] = []
-    sources = [dated.source for dated in findings.dates]
-    if site.restated:
-        found.append(("caution_restated", {"date": site.restated}))
-    found += [("caution_unused_points", {"file": path.name}) for path in findings.unused_points]
-    if len({checksum_in(one.model) for one in sources if one.model}) > 1:
-        found.append(("caution_models", {}))
-    if any(one.is_greenness for one in sources):
-        found.append(("caution_greenness", {}))
-    notes = [one.tags.get(mapfile.NOTES_TAG, "") for one in sources]
-    if len({NDVI_NOTE in note or NIR_NOTE in note for note in notes}) > 1:
-        found.append(("caution_ndvi", {}))
-    if datum := findings.terms.zones.rough_datum:
-        found.append(("caution_datum", {"crs": datum}))
-    for dated in findings.dates:
-        grid, when = dated.source.grid, {"date": dated.source.date}
-        if not dated.areas(SITE).any():
-            found.append(("caution_empty", when))
-        if dated.source.hidden_class:
-            found.append(("caution_hidden_class", {**when, "name": dated.source.hidden_class}))
-        if grid.crs and not (grid.crs.is_projected or grid.crs.is_geographic):
-            found.append(("caution_local_grid", {**when, "unit": grid.crs.units_factor[0]}))
-        if dated.checked and (dated.checked.blank or dated.checked.off_map):
-            found.append(
-                (
-                    "caution_blank_points",
-                    {**when, "blank": dated.checked.blank, "off": dated.checked.off_map},
-                )
-            )
-    return found
+    say = translator(language)
+    texts = [say(f"caution_{one.key}", **one.values) for one in results.cautions]
+    if results.restatements:
+        texts.insert(0, say("caution_restated", date=results.restatements[-1].on))
+    return texts
 
 
-def write_report(path: Path, findings: Findings, site: Site) -> list[str]:
-    """Returns the report's cautions in English, for the terminal."""
+def write_report(path: Path, results: Results, pictures: Pictures) -> None:
     environment = Environment(
         loader=PackageLoader("greenup.report"),
         autoescape=True,
@@ -109,30 +71,22 @@ def write_report(path: Path, findings: Findings, site: Site) -> list[str]:
         lstrip_blocks=True,
     )
     environment.filters |= {"number": number, "percent": percent, "quantity": quantity}
-    say = translator(site.language)
-    colours = readable(findings.legend)
-    warnings = cautions(findings, site)
-    changes = findings.comparison.changes if findings.comparison else []
-    latest = findings.dates[-1].source.date
+    colours, last, on_ground = readable(results.legend), results.flights[-1], bool(results.crs)
     page = environment.get_template("report.html").render(
-        say=say,
-        site=site,
-        today=date.today().isoformat(),
+        say=translator(results.language),
+        results=results,
+        last=last,
         version=version("greenup"),
-        findings=findings,
         colours=colours,
         gain_loss=GAIN_LOSS,
-        cautions=[say(key, **values) for key, values in warnings],
-        verdicts=[v for v in findings.verdicts if v.date == latest or not findings.has_hectares],
-        earlier=[v for v in findings.verdicts if v.date != latest and findings.has_hectares],
-        map=sections.maps(findings, colours) if findings.has_hectares else None,
-        gallery=None if findings.has_hectares else sections.gallery(findings.dates, colours),
-        trends=sections.trends(findings),
-        changes=[sections.change(findings, one) for one in changes],
-        accuracy=accuracy_rows(findings),
-        tags=mapfile,
-        checksum=checksum,
         named_classes={*MINE.names, *cover.LEGEND.names, *greenness.LEGEND.names},
+        cautions=caution_texts(results, results.language),
+        verdicts=last.verdicts if on_ground else results.verdicts,
+        earlier=[v for v in results.verdicts if v.date != last.date and on_ground],
+        map=sections.maps(results, pictures, colours) if on_ground else None,
+        gallery=None if on_ground else sections.gallery(results, pictures, colours),
+        areas=sections.areas(last),
+        trends=sections.trends(results),
+        changes=[sections.change(results, one) for one in results.changes],
     )
     path.write_text(page, encoding="utf-8")
-    return [translator("en")(key, **values) for key, values in warnings]

@@ -1,68 +1,83 @@
 """The report's figures and tables, as plain values for its template."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date
-from math import cos, radians
+from math import cos, isnan, radians
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from rasterio.crs import CRS
 
 from greenup.core.legend import Legend
+from greenup.core.threads import in_threads
 from greenup.geo.grid import describe_crs
 from greenup.imagery.camera import METRES_PER_DEGREE
-from greenup.mapping.photos import Photo, overlay_path
-from greenup.measures.verdicts import M2_PER_HECTARE
+from greenup.mapping.classmap import ClassMap
+from greenup.mapping.photos import Photo
+from greenup.measures.layers import SITE
+from greenup.report.pictures import Pictures
 from greenup.report.view import View, classes_url, data_url
-from greenup.survey.change import GAIN_LOSS, Change
-from greenup.survey.findings import Dated, Findings
+from greenup.survey.overlay import GAIN_LOSS
+from greenup.survey.results import COMMON, Change, FlightResults, Results
 
 MOST_CHARTS, MOST_LABELS, MOST_PATCHES, MOST_OUTLINES, MOST_PICTURES = 24, 30, 10, 1500, 300
 Section = dict[str, Any]
 
 
-def maps(findings: Findings, colours: Legend) -> Section:
-    view = View.over([d.source.grid for d in findings.dates])
-    zones = findings.terms.zones
-    last = findings.dates[-1]
-    labelled = list(zones.shapes.items()) if len(zones.shapes) <= MOST_LABELS else []
+def maps(results: Results, pictures: Pictures, colours: Legend) -> Section:
+    view = View.over([source.grid for source in pictures.maps])
+    crs, side_px = CRS.from_wkt(results.crs), max(view.grid.shape)
+    labelled = list(results.zones.items()) if len(results.zones) <= MOST_LABELS else []
     ranked = sorted(
-        ((thin, p) for thin in last.thin for p in thin.sparse.patches),
+        (
+            (zone.zone, patch)
+            for zone in results.flights[-1].patches
+            for patch in zone.largest
+            if not patch.outline.is_empty
+        ),
         key=lambda pair: -pair[1].area_m2,
     )
-    crs, comparison = last.source.grid.crs, findings.comparison
+
+    def layer(source: ClassMap) -> Section:
+        return {
+            "date": source.date,
+            "classes": view.classes(*pictures.classes(source, side_px), colours),
+            "imagery": view.imagery(pictures.imagery(source, side_px), source.grid),
+        }
+
+    gains = pictures.change(results.changes[-1].file, side_px) if results.changes else None
     return {
         "width": view.grid.width,
         "height": view.grid.height,
         "unit": max(view.grid.width / 100, view.grid.height / 90),  # of text and line sizes
-        "layers": [
-            {
-                "date": dated.source.date,
-                "classes": view.classes(dated.scanned.preview, dated.scanned.preview_grid, colours),
-                "imagery": view.imagery(dated.source),
-            }
-            for dated in findings.dates
-        ],
-        "gains": comparison
-        and view.classes(comparison.changes[-1].preview, comparison.preview_grid, GAIN_LOSS),
-        "zones": view.outline(list(zones.shapes.values()), zones.crs),
-        "exempt": view.outline([zones.exempt] if zones.exempt else [], zones.crs),
-        "labels": [(name, *view.anchor(shape, zones.crs)) for name, shape in labelled],
+        "layers": list(in_threads(layer, pictures.maps)),
+        "gains": gains and view.classes(*gains, GAIN_LOSS),
+        "zones": view.outline(list(results.zones.values()), crs),
+        "exempt": view.outline([results.exempt] if results.exempt else [], crs),
+        "labels": [(name, *view.anchor(shape, crs)) for name, shape in labelled],
         "scale": view.scale_bar(),
         "north": view.north_degrees(),
         "crs": describe_crs(crs),
         "patch_outlines": view.outline([patch.outline for _, patch in ranked[:MOST_OUTLINES]], crs),
         "patches": [
             {
-                "zone": thin.zone,
+                "zone": zone,
                 "area_m2": patch.area_m2,
                 "place": patch.outline.point_on_surface(),
                 "at": view.anchor(patch.outline, crs),
             }
-            for thin, patch in ranked[:MOST_PATCHES]
+            for zone, patch in ranked[:MOST_PATCHES]
         ],
-        "digits": 6 if crs and crs.is_geographic else 0,
+        "digits": 6 if crs.is_geographic else 0,
     }
+
+
+def areas(flight: FlightResults) -> list[Section]:
+    by_zone = defaultdict(list)
+    for area in flight.areas:
+        by_zone[area.zone].append(area)
+    return [{"coverage": row, "classes": by_zone[row.zone]} for row in flight.coverage]
 
 
 def _positions(labels: Sequence[str]) -> list[float]:
@@ -75,79 +90,62 @@ def _positions(labels: Sequence[str]) -> list[float]:
     return ((days - days.min()) / max(np.ptp(days), 1)).tolist()
 
 
-def trends(findings: Findings) -> list[Section]:
-    """Cover on the ground that was mapped on every date, so that a wider flight is no trend."""
-    if not findings.comparison:
-        return []
-    labels, cover, charts = [d.source.date for d in findings.dates], findings.cover_ids, []
-    for zone, areas in list(findings.comparison.common.items())[:MOST_CHARTS]:
-        known = np.delete(areas, findings.dates[0].source.unknown, axis=1).sum(axis=1)
-        if known.all():
-            goals = [
-                one.threshold
-                for one in findings.terms.criteria
-                if one.measure == "share"
-                and zone in one.zones
-                and one.classes == findings.cover
-                and not one.exclude
-            ]
-            points = list(
-                zip(labels, _positions(labels), areas[:, cover].sum(axis=1) / known, strict=True)
-            )
-            charts.append(
-                {
-                    "zone": zone,
-                    "points": points,
-                    "goals": goals,
-                    "hectares": areas[0].sum() / M2_PER_HECTARE,
-                }
-            )
+def trends(results: Results) -> list[Section]:
+    by_zone, charts = defaultdict(list), []
+    for row in results.trends if results.common else ():
+        if not isnan(row.cover_share):
+            by_zone[SITE if row.zone == COMMON else row.zone].append(row)
+    dates = [flight.date for flight in results.flights]
+    along = dict(zip(dates, _positions(dates), strict=True))
+    for zone, rows in list(by_zone.items())[:MOST_CHARTS]:
+        goals = [
+            one.threshold
+            for one in results.criteria
+            if (one.measure, set(one.classes), one.exclude) == ("share", set(results.cover), ())
+            and zone in one.zones
+        ]
+        points = [(row, along[row.date]) for row in rows]
+        charts.append({"zone": zone, "points": points, "goals": goals, "hectares": rows[-1].hectares})
     return charts
 
 
-def change(findings: Findings, one: Change) -> Section:
-    is_cover = np.isin(range(len(findings.legend)), findings.cover_ids)
-    is_other = ~is_cover & ~np.isin(range(len(is_cover)), one.later.unknown)
-    hectares = {zone: areas / M2_PER_HECTARE for zone, areas in one.areas.items()}
-    site = next(iter(hectares.values()))
+def change(results: Results, one: Change) -> Section:
+    is_cover = np.isin(results.legend.names, results.cover)
+    is_other = ~is_cover & ~np.isin(results.legend.names, results.legend.roles.unknown)
+    hectares = {zone: np.array(areas) for zone, areas in one.hectares.items()}
+    site = hectares[SITE]
     return {
         "change": one,
         "matrix": site,
         "shown": np.flatnonzero(site.sum(axis=0) + site.sum(axis=1)).tolist()[:12],
         "changed": site.sum() - site.trace(),
         "zones": [
-            (
-                zone,
-                areas.sum(),
-                areas[is_other][:, is_cover].sum(),
-                areas[is_cover][:, is_other].sum(),
-            )
+            {
+                "zone": zone,
+                "compared": areas.sum(),
+                "gain": areas[is_other][:, is_cover].sum(),
+                "loss": areas[is_cover][:, is_other].sum(),
+            }
             for zone, areas in hectares.items()
         ],
     }
 
 
-def gallery(dates: Sequence[Dated], colours: Legend) -> Section:
+def gallery(results: Results, pictures: Pictures, colours: Legend) -> Section:
     """Maps without a coordinate system, each on its own, and where drone photos were taken."""
-    side = int(np.clip(3200 / len(dates[:MOST_PICTURES]) ** 0.5, 180, 900))
-    pictures = []
-    for dated in dates[:MOST_PICTURES]:
-        overlay = overlay_path(dated.source.path)
-        if overlay.is_file() and colours == dated.source.legend:
-            with Image.open(overlay) as image:
-                image.thumbnail((side, side))
-                url = data_url(image, "jpeg", quality=70)
+    flights = results.flights[:MOST_PICTURES]
+    side, shown = int(np.clip(3200 / len(flights) ** 0.5, 180, 900)), []
+    for flight, source in zip(flights, pictures.maps, strict=False):
+        if colours == results.legend and (overlay := pictures.overlay(source, side)):
+            url = data_url(overlay, "jpeg", quality=70)
         else:
-            step = -(-max(dated.scanned.preview.shape) // side)
-            url = classes_url(np.ascontiguousarray(dated.scanned.preview[::step, ::step]), colours)
-        pictures.append({"dated": dated, "url": url, "photo": Photo.from_tags(dated.source.tags)})
-    photos = [Photo.from_tags(dated.source.tags) for dated in dates]
-    return {
-        "pictures": pictures,
-        "plan": _plan(
-            {n: p for n, p in enumerate(photos, 1) if p and p.camera.latitude is not None}
-        ),
-    }
+            classes, _ = pictures.classes(source, side)
+            step = -(-max(classes.shape) // side)
+            url = classes_url(np.ascontiguousarray(classes[::step, ::step]), colours)
+        shown.append({"flight": flight, "url": url})
+    photos = enumerate((flight.map.photo for flight in results.flights), 1)
+    placed = {number: one for number, one in photos if one and one.camera.latitude is not None}
+    return {"pictures": shown, "plan": _plan(placed)}
 
 
 def _plan(photos: dict[int, Photo]) -> Section | None:

@@ -14,14 +14,11 @@ from rasterio.crs import CRS
 from shapely import Geometry
 
 from greenup.core.classes import Classes
-from greenup.core.errors import InputError
 from greenup.core.legend import NODATA, Legend
 from greenup.geo.grid import Grid
 from greenup.geo.shapes import WGS84, in_pixels, reproject
 from greenup.geo.warp import warped
-from greenup.imagery.preview import Previewing, preview_path
 from greenup.imagery.scene import Rgb
-from greenup.mapping.classmap import ClassMap
 from greenup.mapping.mapfile import palette_image
 
 SIDE_PX = 1500
@@ -38,20 +35,6 @@ def classes_url(classes: Classes, legend: Legend) -> str:
     return data_url(
         palette_image(classes, legend.palette()), "png", transparency=NODATA, compress_level=2
     )
-
-
-def imagery_of(source: ClassMap) -> Rgb | None:
-    """The small picture that a survey kept, or one made now if the imagery is at hand."""
-    if (kept := preview_path(source.path)).is_file():
-        with Image.open(kept) as image:
-            return np.asarray(image)
-    try:
-        if source.imagery:
-            with source.imagery.open() as scene:
-                return Previewing(scene).finish()
-    except InputError:  # the map is whole, and the report can do without a background
-        return None
-    return None
 
 
 @dataclass(frozen=True)
@@ -76,10 +59,10 @@ class View:
             warped(lambda window: classes[window.index], grid, self.grid, NODATA), legend
         )
 
-    def imagery(self, source: ClassMap) -> str | None:
-        if (rgb := imagery_of(source)) is None:
+    def imagery(self, rgb: Rgb | None, grid: Grid) -> str | None:
+        if rgb is None:
             return None
-        grid = source.grid.resized(*rgb.shape[:2])
+        grid = grid.resized(*rgb.shape[:2])
         shown = warped(lambda window: rgb[window.index], grid, self.grid, 255, (3,), smooth=True)
         return data_url(Image.fromarray(shown), "jpeg", quality=72)
 

@@ -222,3 +222,15 @@ def _write(
         for parts, (_, legend, tags) in zip(files, outputs, strict=True):
             parts.join(legend, tags)
     return total
+
+
+def outdated_change_maps(folder: Path, results: Results, maps: Sequence[ClassMap]) -> list[Path]:
+    """Such as the first-to-last map from before the newest flight. Never one that is an input."""
+    wanted = {(folder / change.file).resolve() for change in results.changes}
+    wanted |= {one.path.resolve() for one in maps}
+    return [
+        file
+        for path in folder.glob("change/*_to_*.tif")
+        if path.resolve() not in wanted and " to " in read_tags(path).get(DATE_TAG, "")
+        for file in (path, Path(f"{path}.aux.xml"))
+    ]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from greenup.accuracy.checks import Checks, map_for
+from greenup.accuracy.checks import Checks
 from greenup.accuracy.points import CheckPoints
 from greenup.core.progress import Update
 from greenup.geo.ground import M2_PER_HECTARE
@@ -48,10 +48,9 @@ def read_layers(
         rules = [(Region(SITE, less), usual_rule(terms.cover, source.grid))]
     regions = dict.fromkeys(Region(zone, without) for without in (False, less) for zone in names)
     shapes = {one: zones.shape(one.zone, source.grid, one.less_exempt) for one in regions}
-    own = [file for file in points if file.date is None or map_for(file, [source]) is not None]
-    for file in own:
+    for file in points:
         file.require_classes(source.legend)
-    checks = Checks.of(own, source, zones.shapes) if own else None
+    checks = Checks.of(points, source, zones.shapes) if points else None
     return Layers.read(source, checks, shapes, rules, update)
 
 

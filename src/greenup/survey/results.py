@@ -132,6 +132,10 @@ class MapRecord:
     margins: tuple[int, float, float] | None  # sites, and by how much cover is too high and too low
     photo: Photo | None
 
+    @property
+    def name(self) -> str:
+        return Path(self.path).name
+
 
 @dataclass(frozen=True)
 class FlightResults:

@@ -1,7 +1,6 @@
 """From a site's maps to its results. What is unchanged since the last results is not measured."""
 
 import hashlib
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -25,7 +24,6 @@ from greenup.survey.site import Site
 from greenup.survey.terms import Terms
 
 METHOD = "1"  # raise it with any change to how figures are worked out, so that none is reused
-FAR_APART = 1.5  # resolutions, as a ratio
 
 
 def digest(*facts: object) -> str:
@@ -128,7 +126,7 @@ def _is_of_another_map(points: CheckPoints, source: ClassMap) -> bool:
 
 def _cautions(flights: Sequence[FlightResults], terms: Terms) -> Iterator[Caution]:
     maps = [flight.map for flight in flights]
-    if undated := [f.date for f in flights if not is_date(re.split(" ", f.date)[0]) and f.map.resolution_m]:
+    if undated := [f.date for f in flights if not is_date(f.date) and f.map.resolution_m]:
         yield Caution("undated" if len(flights) == 1 else "undated_order", {"names": ", ".join(undated)})
     if len({checksum_in(one.model) for one in maps if one.model}) > 1:
         yield Caution("models", {})

@@ -1,8 +1,6 @@
 """`site.toml`: what a survey is of, kept so that next year's flight is one command."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import replace
 from datetime import date as Date
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,17 +8,13 @@ from typing import Annotated, Any, Literal
 import tomlkit
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PositiveFloat
 
-from greenup.core.dates import flight_dates
-from greenup.core.errors import InputError
-from greenup.core.outputs import relative, staged_file
+from greenup.core.outputs import staged_file
 from greenup.core.text import name_key, plain_keys, read_toml, read_typed, require_format, validate
-from greenup.imagery.finding import source_at
-from greenup.imagery.sources import Source
 from greenup.mapping.models import GREENNESS
 from greenup.models.card import COVER, COVER_FOLDER, names_built_in
 
 SITE_FILE = "site.toml"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LANGUAGES = {"en": "en", "english": "en", "zh": "zh", "zh_cn": "zh", "chinese": "zh", "中文": "zh"}
 HEADER = """# This survey's settings. Edit them, then run `greenup survey` on this folder.
 # Paths are relative to this file. Write them with / on Windows too.
@@ -31,7 +25,10 @@ HINTS = {
     "language": "en or zh",
     "zones": "GeoPackage, Shapefile, GeoJSON, KML or DXF",
     "zones_crs": "for a file that states none: a code like EPSG:4526, or map",
+    "zones_field": "the field that names the zones",
     "exempt": "approved roads and ponds, which count in no criterion",
+    "criteria": "the permit's completion criteria",
+    "cover": "the classes that count as recovered ground",
     "model": "after a change, run with --restate",
     "checked": "files from `greenup sample`, with their truth filled in",
 }
@@ -40,29 +37,26 @@ Text = Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, int | fl
 Location = Annotated[
     str, BeforeValidator(lambda v: v.replace("\\", "/") if isinstance(v, str) else v)
 ]
+OneOrMore = BeforeValidator(lambda v: [v] if isinstance(v, str) else v)
 Language = Annotated[
     Literal["en", "zh"], BeforeValidator(lambda v: LANGUAGES.get(name_key(str(v)), v))
 ]
+Settings = dict[str, Any]
 
 
-class Flight(BaseModel):
+class FlightEntry(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     date: Text = ""
     image: Location
+    sha256: str = ""  # of the image that it was mapped from
     map: Location = ""
     bands: list[int] = []
+    full_scale: PositiveFloat | None = None  # the value of full brightness, past 8 bits
     height_m: PositiveFloat | None = None  # of a photo above the ground, as the user gave it
-    checked: Annotated[
-        list[Location], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)
-    ] = []
+    checked: Annotated[list[Location], OneOrMore] = []
+    checked_from: Annotated[list[Location], OneOrMore] = []  # the user's files, which those copy
     labels: Location = ""  # painted in the studio
-
-    def source(self, folder: Path) -> Source | None:
-        """None once the image has been archived."""
-        if not (path := located(folder, self.image)).exists():
-            return None
-        return replace(source_at(path, self.bands), height_m=self.height_m)
 
 
 class Site(BaseModel):
@@ -74,24 +68,16 @@ class Site(BaseModel):
     language: Language = "en"
     zones: Location = ""
     zones_crs: Text = ""
+    zones_field: Text = ""
     exempt: Location = ""
     criteria: Location = ""
+    cover: Annotated[list[Text], OneOrMore] = []
     model: Location = COVER
     model_checksum: str = ""
     resolution_m: PositiveFloat | None = None
-    restated: Text = ""  # the day on which earlier dates were last mapped anew
-    flight: list[Flight] = []
-
-    def add_flights(self, folder: Path, sources: Sequence[Source], dates: Sequence[str]) -> None:
-        """An image that is listed already takes any date, bands or height given anew."""
-        typed = flight_dates([one.path for one in sources], dates) if dates else [""] * len(sources)
-        known = {located(folder, flight.image).resolve(): flight for flight in self.flight}
-        for source, date in zip(sources, typed, strict=True):
-            if (flight := known.get(source.path.resolve())) is None:
-                self.flight.append(flight := Flight(image=relative(source.path, folder)))
-            flight.date = date or flight.date
-            flight.bands = list(source.bands) or flight.bands
-            flight.height_m = source.height_m or flight.height_m
+    fixed_resolution: bool = False  # or flights near it keep their own pixels
+    restated: Text = ""  # the day on which a reported figure last changed
+    flight: list[FlightEntry] = []
 
     def model_at(self, folder: Path) -> Path | str:
         if names_built_in(self.model, COVER, folder):
@@ -101,19 +87,18 @@ class Site(BaseModel):
         return located(folder, self.model)
 
 
+class SiteChange(BaseModel):
+    """Settings as they were read and as they became. Only their difference is written, so that
+    whatever the user changes in the file meanwhile stays."""
+
+    before: Settings
+    after: Settings
+    flights: list[tuple[Settings | None, Settings | None]]  # None before it is added, or once gone
+
+
 def located(folder: Path, stored: str) -> Path:
     """Where a path in the site file leads, even before its folder has been made."""
     return Path(os.path.normpath(folder.resolve() / stored))
-
-
-def survey_among(paths: Sequence[Path], out: Path | str | None) -> tuple[Path | None, list[Path]]:
-    """The folder of the survey that the first path names, if it names one, and the other paths."""
-    first = paths[0].parent if paths[0].name == SITE_FILE else paths[0]
-    if not (first / SITE_FILE).is_file():
-        return None, list(paths)
-    if out and Path(out).resolve() != first.resolve():
-        raise InputError(f"{first} is a survey, which is updated in place. Leave out --out.")
-    return first, list(paths[1:])
 
 
 def read_site(folder: Path) -> Site:
@@ -124,32 +109,47 @@ def read_site(folder: Path) -> Site:
     return validate(Site, data, folder / SITE_FILE)
 
 
-def write_site(folder: Path, site: Site) -> None:
-    """The user's own comments and layout are kept."""
+def write_site(folder: Path, change: SiteChange) -> None:
+    """The user's comments and layout are kept. Writing a change again changes nothing."""
     path = folder / SITE_FILE
+    now = read_site(folder) if path.is_file() else Site()
     document = tomlkit.parse(read_typed(path) if path.is_file() else HEADER)
-    settings = site.model_dump()
-    flights = settings.pop("flight")
-    _update(document, settings, always=set(HINTS) | {"criteria"})
     key = next((key for key in document if name_key(key) == "flight"), "flight")
-    before = {str(table.get("image")).replace("\\", "/"): table for table in document.pop(key, [])}
-    tables = tomlkit.aot()
-    for flight in flights:
-        table = before.get(flight["image"], tomlkit.table())
-        _update(table, flight, always={"checked"})
+    left = list(zip(document.pop(key, []), (one.model_dump() for one in now.flight), strict=True))
+    _update(document, now.model_dump(), change.before, change.after)
+    document["flight"] = tables = tomlkit.aot()
+    for before, after in change.flights:
+        same = [i for i, (_, own) in enumerate(left) if _is_same(own, before) or _is_same(own, after)]
+        if same:
+            table, own = left.pop(same[0])
+        elif before is None:
+            table, own = tomlkit.table(), {}
+        else:
+            continue  # the user has removed it
+        if after:
+            _update(table, own, before or {}, after)
+            tables.append(table)
+    for table, _ in left:  # which the user has added
         tables.append(table)
-    document["flight"] = tables
     with staged_file(path) as scratch:
         scratch.write_text(tomlkit.dumps(document), encoding="utf-8")
 
 
-def _update(table: Any, values: dict[str, Any], always: set[str]) -> None:
+def _is_same(flight: Settings, other: Settings | None) -> bool:
+    key = "map" if flight["map"] else "image"
+    return other is not None and (flight[key], flight["map"]) == (other[key], other["map"])
+
+
+def _update(table: Any, now: Settings, before: Settings, after: Settings) -> None:
     spelt = {name_key(key): key for key in table}
-    for key, value in values.items():
+    for key, value in after.items():
         if key in spelt:
-            if value is None:
-                del table[spelt[key]]
-            elif table[spelt[key]] != value:
-                table[spelt[key]] = value
-        elif value or key in always:
-            table[key] = tomlkit.item(value).comment(HINTS[key]) if key in HINTS else value
+            if now[key] != value and now[key] == before.get(key, now[key]):
+                if value is None:
+                    del table[spelt[key]]
+                else:
+                    table[spelt[key]] = value
+        elif key in HINTS:
+            table[key] = tomlkit.item(value).comment(HINTS[key])
+        elif value:
+            table[key] = value

@@ -1,8 +1,9 @@
 """Zones and exempt areas: named polygons in the maps' coordinate system."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +12,13 @@ from rasterio.crs import CRS
 from shapely import Geometry
 
 from greenup.core.errors import InputError
-from greenup.geo.features import Features, read_features, text_of
+from greenup.geo.features import read_features
 from greenup.geo.grid import Grid
 from greenup.geo.shapes import area_of, reproject
+from greenup.measures.layers import SITE
+from greenup.survey.results import COMMON
+from greenup.survey.zone_names import zone_names
 
-SITE, COMMON = "site", "common"  # all ground mapped on a date, and on every date
-NAME_FIELDS = ("name", "zone", "zone_name", "zonename", "名称", "分区", "label", "title", "zone_id")
 MAX_ZONES = 10_000
 CRS_HELP = (
     "Add --zones-crs with a code like EPSG:4526, or --zones-crs map if it shares the map's grid."
@@ -26,9 +28,11 @@ CRS_HELP = (
 @dataclass(frozen=True)
 class Zones:
     crs: CRS | None = None
-    shapes: dict[str, Geometry] = field(default_factory=dict)
+    shapes: dict[str, Geometry] = dataclasses.field(default_factory=dict)
     exempt: Geometry | None = None
     rough_datum: str | None = None
+    field: str = ""  # that names them
+    joined: dict[str, int] = dataclasses.field(default_factory=dict)  # zones of several parcels
 
     def in_crs(self, crs: CRS | None) -> "Zones":
         if crs == self.crs or not (self.shapes or self.exempt):
@@ -36,8 +40,8 @@ class Zones:
         *shapes, exempt = reproject(
             [*self.shapes.values(), self.exempt or shapely.Polygon()], self.crs, crs
         )
-        return Zones(
-            crs, dict(zip(self.shapes, shapes, strict=True)), exempt or None, self.rough_datum
+        return replace(
+            self, crs=crs, shapes=dict(zip(self.shapes, shapes, strict=True)), exempt=exempt or None
         )
 
     def shape(self, name: str, grid: Grid, less_exempt: bool = False) -> Geometry | None:
@@ -53,7 +57,7 @@ def frame_of(grid: Grid) -> Geometry:
 
 
 def read_zones(
-    zones: Path | str | None, exempt: Path | str | None, crs: str | None, grids: dict[Path, Grid]
+    zones: Path | str | None, exempt: Path | str | None, crs: str | None, grids: dict[Path, Grid], field: str | None = None
 ) -> Zones:
     """`grids` are those of the maps, or of the imagery that is about to be mapped."""
     first = next(iter(grids.values()))
@@ -63,7 +67,7 @@ def read_zones(
                 f"{path} has no coordinate system, so {zones or exempt} cannot be placed on it. "
                 "Export it as a georeferenced GeoTIFF, or leave out the zones."
             )
-    shapes, left_out, rough = {}, None, None
+    shapes, left_out, rough, joined, named_by = {}, None, None, {}, ""
     if zones:
         features = read_features(zones).stated(crs, first, CRS_HELP)
         areas = features.polygons()
@@ -73,45 +77,18 @@ def read_zones(
             )
         parts = defaultdict(list)
         placed = areas.placed(list(grids.values()))
-        for name, shape in zip(_names(areas, features), placed, strict=True):
+        names, named_by = zone_names(areas, features, field or "")
+        for name, shape in zip(names, placed, strict=True):
             parts[f"{name} (zone)" if name in (SITE, COMMON) else name].append(shape)
         shapes = {
             name: own[0] if len(own) == 1 else shapely.union_all(own) for name, own in parts.items()
         }
+        joined = {name: len(own) for name, own in parts.items() if len(own) > 1}
         rough = areas.rough_datum(first.crs)
     if exempt:
         areas = read_features(exempt).stated(crs, first, CRS_HELP).polygons()
         left_out = shapely.union_all(areas.placed(list(grids.values())))
-    return Zones(first.crs, shapes, left_out, rough)
-
-
-def _names(areas: Features, everything: Features) -> list[str]:
-    """Features of one name form one zone. Those without a name are numbered."""
-    if areas.path.suffix.lower() == ".dxf":
-        layers = areas.column("layer")
-        names = [
-            text or (layer if layers.count(layer) == 1 and layer != "0" else "")
-            for text, layer in zip(_texts_inside(areas, everything), layers, strict=True)
-        ]
-    else:
-        words = [key for key, value in areas.fields[0].items() if isinstance(value, str)]
-        if areas.path.suffix.lower() in (".kml", ".kmz"):
-            words = []
-        key = areas.field([*NAME_FIELDS, *(key for key in words if "name" in key), *words, "id"])
-        names = areas.column(key)
-    return [name or f"zone {number}" for number, name in enumerate(names, 1)]
-
-
-def _texts_inside(areas: Features, everything: Features) -> list[str]:
-    """CAD names a parcel with text drawn on it. Text belongs to the smallest parcel that holds it."""
-    texts, tree = [""] * len(areas.shapes), shapely.STRtree(areas.shapes)
-    for shape, fields in zip(everything.shapes, everything.fields, strict=True):
-        if shape.geom_type == "Point" and (text := text_of(fields.get("text"))):
-            holders = tree.query(shape, predicate="within").tolist()
-            if holders:
-                smallest = min(holders, key=lambda index: areas.shapes[index].area)
-                texts[smallest] = texts[smallest] or text
-    return texts
+    return Zones(first.crs, shapes, left_out, rough, named_by, joined)
 
 
 def partition(shapes: Sequence[Geometry], grid: Grid) -> list[Geometry]:

@@ -1,0 +1,146 @@
+"""One flight: its settings, and whichever of its imagery and its map are at hand."""
+
+import re
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from greenup.core.errors import InputError
+from greenup.geo.grid import Grid
+from greenup.imagery.finding import source_at
+from greenup.imagery.sources import Source
+from greenup.mapping import mapfile
+from greenup.mapping.classmap import ClassMap
+from greenup.mapping.models import checksum_in
+from greenup.mapping.photos import Photo
+from greenup.survey.checksums import Checksums, stamp_of
+from greenup.survey.site import SITE_FILE, FlightEntry, located
+
+Outdated = Literal["image", "model", "resolution", "reading"]
+SAME_RESOLUTION = 1.03  # as a ratio
+NEAR_RESOLUTION = 1.5  # flights within this of the survey's keep their pixels: resampling blurs
+SCALE_NOTE = re.compile(r"values are read as 0 to ([\d.]+)")  # where maps of version 1 have it
+
+
+def is_within(one: float, other: float, ratio: float) -> bool:
+    return max(one / other, other / one) <= ratio
+
+
+class Flight:
+    def __init__(self, folder: Path, entry: FlightEntry, checksums: Checksums) -> None:
+        self.folder, self.entry, self._checksums = folder, entry, checksums
+        self.as_read = entry.model_dump()
+        self.is_new = False
+        self._found: tuple[Source, str] | None = None
+
+    @property
+    def date(self) -> str:
+        """Or its name, if it has none."""
+        return self.entry.date
+
+    @property
+    def image_path(self) -> Path:
+        return located(self.folder, self.entry.image)
+
+    @cached_property
+    def map(self) -> ClassMap | None:
+        """As it lies in the survey's folder."""
+        path = self.folder / self.entry.map
+        if not path.resolve().is_relative_to(self.folder.resolve()):
+            raise InputError(
+                f"{self.folder / SITE_FILE} puts the map {self.entry.map} outside its folder. "
+                "Remove that line."
+            )
+        return ClassMap.open(path) if path.is_file() else None
+
+    @property
+    def mapped_from(self) -> str:
+        """The checksum of the image that it stands on, if it has been mapped."""
+        return self.entry.sha256 or (self.map.tags.get(mapfile.SOURCE_SUM_TAG, "") if self.map else "")
+
+    def place(self, source: Source) -> None:
+        self._found = source, stamp_of(source.files())
+
+    @property
+    def found(self) -> Source | None:
+        """Whatever image lies at its path now, read as its settings say."""
+        path, entry = self.image_path, self.entry
+        if self._found is None:
+            if not path.exists():
+                return None
+            self.place(Source(path, tuple(entry.bands)) if path.is_file() else source_at(path, entry.bands))
+        assert self._found is not None
+        source, stamp = self._found
+        wanted = {"bands": tuple(entry.bands), "height_m": entry.height_m, "full_scale": entry.full_scale}
+        if any(getattr(source, key) != value for key, value in wanted.items()):
+            self._found = replace(source, **wanted), stamp
+        return self._found[0]
+
+    @property
+    def found_checksum(self) -> str | None:
+        if (source := self.found) is None:
+            return None
+        assert self._found is not None
+        is_untouched = (
+            self.map is not None
+            and self._checksums.last(source.path) is None
+            and self.map.tags.get(mapfile.SOURCE_STAMP_TAG) == source.stamp()
+        )
+        stated = self.map.tags.get(mapfile.SOURCE_SUM_TAG) if self.map and is_untouched else None
+        return self._checksums.of(source.path, self._found[1], lambda: stated or source.checksum)
+
+    @property
+    def imagery(self) -> Source | None:
+        """None once its image has been archived, or another has been written over it."""
+        is_its_own = not self.mapped_from or self.found_checksum == self.mapped_from
+        return self.found if is_its_own else None
+
+    @property
+    def scale(self) -> float | None:
+        if self.entry.full_scale or not self.map:
+            return self.entry.full_scale
+        noted = SCALE_NOTE.search(self.map.tags.get(mapfile.NOTES_TAG, ""))
+        return float(noted[1]) if noted else None
+
+    @property
+    def grid(self) -> Grid:
+        if (either := self.imagery or self.map or self.found) is None:
+            raise InputError(
+                f"{self.image_path} is missing, and so is its map. "
+                f"Correct its path in {self.folder / SITE_FILE}."
+            )
+        return either.grid
+
+    def outdated(
+        self, made: ClassMap, model_checksum: str, resolution_m: float | None, ratio: float
+    ) -> Outdated | None:
+        """Why `made` is not this flight's map. This is the one place that says so."""
+        own_m = made.grid.resolution_m()
+        if self.mapped_from not in ("", made.tags.get(mapfile.SOURCE_SUM_TAG, self.mapped_from)):
+            return "image"
+        if checksum_in(made.model) != model_checksum:
+            return "model"
+        if own_m and resolution_m and not is_within(own_m, resolution_m, ratio):
+            return "resolution"
+        return "reading" if self.imagery and not _is_read_alike(self.imagery, made) else None
+
+
+def _is_read_alike(source: Source, made: ClassMap) -> bool:
+    if reading := made.tags.get(mapfile.READING_TAG):
+        return reading == source.reading
+    # Maps of version 1 record less.
+    photo, bands = Photo.from_tags(made.tags), made.tags.get(mapfile.SOURCE_STAMP_TAG, "").split()[2:]
+    noted = SCALE_NOTE.search(made.tags.get(mapfile.NOTES_TAG, ""))
+    if bands != list(map(str, source.bands)) or (noted and float(noted[1]) != source.full_scale):
+        return False
+    if photo:
+        return not source.height_m or photo.camera == source.camera
+    if source.grid.transform is None or made.grid.transform is None:
+        return source.grid.transform == made.grid.transform
+    pixel = abs(made.grid.transform.determinant) ** 0.5
+    return source.grid.crs == made.grid.crs and np.allclose(
+        source.grid.outline(), made.grid.outline(), rtol=0, atol=pixel / 10
+    )

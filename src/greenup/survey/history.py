@@ -1,0 +1,154 @@
+"""What an update changes of the figures that were reported before."""
+
+import csv
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import isclose, isnan, nan
+from pathlib import Path
+
+from greenup.core.tables import as_typed
+from greenup.survey.results import (
+    COMMON,
+    Basis,
+    FlightResults,
+    RestatedVerdict,
+    Restatement,
+    Results,
+)
+from greenup.survey.terms import Terms
+
+SAME_WITHIN = 1e-6
+OF_THE_MAP = ("model", "image", "reading", "resolution")
+
+
+@dataclass
+class Reported:
+    """One flight's figures, by zone and by class, criterion or earlier date."""
+
+    date: str
+    basis: Basis | None = None  # surveys of version 1 did not record it
+    points: int = 0
+    figures: dict[tuple[str, ...], float] = field(default_factory=dict)
+    verdicts: dict[tuple[str, str], tuple[float, float, str, str]] = field(default_factory=dict)
+
+
+def reported_in(results: Results) -> dict[str, Reported]:
+    """By each flight's map, since its date may be corrected."""
+    by_date = {flight.date: _reported(flight) for flight in results.flights}
+    for row in results.change:
+        by_date[row.to_date].figures[row.zone, row.from_date, row.from_class, row.to_class] = row.hectares
+    return {flight.map.path: by_date[flight.date] for flight in results.flights}
+
+
+def _reported(flight: FlightResults) -> Reported:
+    found = Reported(flight.date, flight.basis, flight.points)
+    for area in flight.areas:
+        found.figures[area.zone, area.name] = area.hectares or area.share or 0
+    for one in flight.verdicts:
+        figures = one.value, one.threshold, one.verdict, one.criterion.unit
+        found.verdicts[one.zone, one.criterion.name] = figures
+    return found
+
+
+def reported_in_tables(folder: Path, maps: Mapping[str, str]) -> dict[str, Reported]:
+    """For a survey of version 1, which kept only its tables. `maps` are by their dates."""
+
+    def rows(name: str) -> list[dict[str, str]]:
+        if not (folder / name).is_file():
+            return []
+        with (folder / name).open(encoding="utf-8-sig", errors="replace", newline="") as file:
+            table = csv.DictReader(file, restval="")
+            return [{key: as_typed(str(cell)) for key, cell in row.items()} for row in table]
+
+    found: dict[str, Reported] = {}
+    try:
+        for row in rows("areas.csv"):
+            flight = found.setdefault(row["date"], Reported(row["date"]))
+            flight.points += bool(row.get("estimate_hectares"))
+            if row["zone"] != COMMON:
+                flight.figures[row["zone"], row["class"]] = float(row["hectares"] or row["share"] or 0)
+        for row in rows("change.csv"):
+            key = row["zone"], row["from_date"], row["from_class"], row["to_class"]
+            found[row["to_date"]].figures[key] = float(row["hectares"])
+        for row in rows("criteria.csv"):
+            figures = float(row["value"] or nan), float(row["threshold"]), row["verdict"], "ratio"
+            found[row["date"]].verdicts[row["zone"], row["criterion"]] = figures
+    except (KeyError, ValueError):  # a spreadsheet has saved over them
+        return {}
+    return {maps.get(date, date): flight for date, flight in found.items()}
+
+
+def restatements(
+    before: Mapping[str, Reported], results: Results, remapped: Mapping[str, str]
+) -> Iterator[Restatement]:
+    """`remapped` says why each map was made again."""
+    now = reported_in(results)
+    dates = {one.date for one in results.flights}
+    pairs = {(one.from_date, one.to_date) for one in results.changes}
+    for path, old in before.items():
+        if (new := now.get(path)) is None:
+            yield Restatement(results.issued, old.date, ["removed"], [], _verdicts(old, Reported("")))
+            continue
+        reasons, verdicts = _reasons(old, new, remapped.get(path)), _verdicts(old, new)
+        changed = defaultdict(list)
+        for key, value in old.figures.items():
+            is_change = len(key) > 2
+            if is_change and not (key[1] in dates and (key[1], new.date) in pairs):
+                continue  # such as first to last, which has a new last
+            if not _is_same(value, new.figures.get(key, 0 if is_change else nan)):
+                changed[is_change].append(key[0])
+        zones = list(dict.fromkeys([*changed[False], *changed[True], *(v.zone for v in verdicts)]))
+        # Checking the newest map, or adding to its points, completes its report.
+        is_newest = new.date == results.flights[-1].date
+        if reasons == ["points"] and is_newest and new.points > old.points:
+            continue
+        if zones or path in remapped or "date" in reasons:
+            why = reasons or ["comparison" if not (changed[False] or verdicts) else "unrecorded"]
+            yield Restatement(results.issued, old.date, why, zones, verdicts)
+
+
+def _reasons(old: Reported, new: Reported, remapped: str | None) -> list[str]:
+    assert new.basis is not None
+    if old.basis is None:
+        facts = {remapped: remapped, "date": old.date != new.date, "points": new.points and not old.points}
+        return [reason for reason, holds in facts.items() if reason and holds]
+    reasons = [key for key, value in new.basis.items() if old.basis.get(key) != value]
+    reasons = [key for key in reasons if key not in OF_THE_MAP]
+    if remapped or "date" in reasons:
+        reasons = [*filter(None, [remapped]), *(key for key in reasons if key != "map")]
+    return reasons
+
+
+def _verdicts(old: Reported, new: Reported) -> list[RestatedVerdict]:
+    changed = []
+    for (zone, name), (was, limit, verdict, unit) in old.verdicts.items():
+        if (zone, name) not in new.verdicts:
+            changed.append(RestatedVerdict(zone, name, unit, was, verdict, None, None))
+            continue
+        now, new_limit, new_verdict, unit = new.verdicts[zone, name]
+        if not (_is_same(was, now) and _is_same(limit, new_limit) and verdict == new_verdict):
+            changed.append(RestatedVerdict(zone, name, unit, was, verdict, now, new_verdict))
+    return changed
+
+
+def _is_same(one: float, other: float) -> bool:
+    return isclose(one, other, rel_tol=100 * SAME_WITHIN, abs_tol=SAME_WITHIN) or (isnan(one) and isnan(other))
+
+
+def edited_terms(before: Results, terms: Terms) -> Sequence[str]:
+    """Which of the zones, exempt areas and criteria differ from those reported on. Additions do not."""
+
+    def is_same(one: object, other: object) -> bool:
+        return one == other or bool(one and other and one.equals_exact(other, 1e-6, normalize=True))  # type: ignore[attr-defined]
+
+    zones, edited = terms.zones, []
+    if before.crs == (zones.crs and zones.crs.to_wkt()):
+        if not all(is_same(shape, zones.shapes.get(name)) for name, shape in before.zones.items()):
+            edited.append("zones")
+        if not is_same(before.exempt, zones.exempt):
+            edited.append("exempt")
+    now = [one.model_dump(exclude={"zones"}) for one in terms.criteria]
+    if any(one.model_dump(exclude={"zones"}) not in now for one in before.criteria):
+        edited.append("criteria")
+    return edited

@@ -1,0 +1,127 @@
+"""Keeping check points in the survey's folder, so that no answer depends on a file elsewhere."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from greenup.accuracy.checks import map_for
+from greenup.accuracy.points import CheckPoints, read_points
+from greenup.core.errors import InputError
+from greenup.core.outputs import relative, unused_name
+from greenup.geo.grid import Grid
+from greenup.imagery.finding import split_layer
+from greenup.mapping.classmap import ClassMap
+from greenup.survey.checksums import Checksums
+from greenup.survey.commit import DRAFTS
+from greenup.survey.flight import Flight
+from greenup.survey.site import located
+from greenup.survey.zones import Zones
+
+CHECKS = "checks"
+
+
+def drawn_on_another_map(points: CheckPoints) -> InputError:
+    which = f"another map of {points.date}" if points.date else "another map"
+    return InputError(
+        f"{points.path} was drawn on {which}, so it cannot check these. "
+        "Add that map, or draw new points with `greenup sample`."
+    )
+
+
+@dataclass(frozen=True)
+class _Incoming:
+    name: str  # as the site file has it
+    points: CheckPoints
+    flight: Flight | None = None  # that lists it; None for a file given now
+    is_original: bool = False  # of a copy that the survey already keeps
+
+
+class PointKeeper:
+    """Reads the users' files at once, so that a bad one stops the run before any slow work."""
+
+    def __init__(
+        self, folder: Path, flights: Sequence[Flight], given: Sequence[Path], checksums: Checksums
+    ) -> None:
+        self.folder, self.flights = folder, flights
+        self._incoming: list[_Incoming] = []
+        grids = [flight.grid for flight in flights]
+
+        def read(name: str, flight: Flight | None = None, is_original: bool = False) -> None:
+            path = located(folder, name)
+            points = read_points(path, grids)
+            checksums.of(split_layer(path)[0])
+            self._incoming.append(_Incoming(name, points, flight, is_original))
+
+        for flight in flights:
+            for name in flight.entry.checked_from:
+                file = split_layer(located(folder, name))[0]
+                if file.is_file() and checksums.of(file) != checksums.last(file):
+                    read(name, flight, is_original=True)
+            for name in filter(lambda name: not self._is_kept(name), flight.entry.checked):
+                read(name, flight)
+        for path in given:
+            file, layer = split_layer(path)
+            read(relative(file, folder) + (f":{layer}" if layer else ""))
+
+    def file(self, name: str) -> Path:
+        """Where a kept copy lies during this update."""
+        draft = self.folder / DRAFTS / name
+        return draft if draft.exists() else self.folder / name
+
+    def keep(self, maps: Sequence[ClassMap], zones: Zones) -> None:
+        """Copy new points, and new answers to known ones, into the drafts of the update."""
+        for one in self._incoming:
+            if self._merged(one, maps):
+                continue
+            if one.is_original:  # it now holds other points, which nobody has given
+                continue
+            index = self.flights.index(one.flight) if one.flight else map_for(one.points, maps)
+            if index is None:
+                raise drawn_on_another_map(one.points)
+            entry, source = self.flights[index].entry, maps[index]
+            if self._is_kept(one.name):
+                entry.checked = [*entry.checked, one.name]
+                continue
+            points = replace(one.points, date=source.date)
+            if map_for(points, [source]) is not None:
+                points.require_classes(source.legend)
+                points = points.with_design(source, zones.in_crs(source.grid.crs).shapes)
+            taken = {self._name(file) for root in (self.folder, self.folder / DRAFTS) for file in root.glob(f"{CHECKS}/*")}
+            name = unused_name(f"{CHECKS}/{one.points.path.stem}", ".gpkg", taken)
+            self._save(points, name, source)
+            entry.checked = [*(other for other in entry.checked if other != one.name), name]
+            entry.checked_from = list(dict.fromkeys([*entry.checked_from, one.name]))
+
+    def _merged(self, one: _Incoming, maps: Sequence[ClassMap]) -> bool:
+        """Whether the survey already keeps these points. If so, their answers are taken in."""
+        for flight, source in zip(self.flights, maps, strict=True):
+            entry = flight.entry
+            if one.name in entry.checked and self._is_kept(one.name):
+                return True
+            for name in filter(self._is_kept, entry.checked if one.flight in (None, flight) else ()):
+                kept = read_points(self.file(name), _grids(maps))
+                if kept.is_same_sample(one.points):
+                    if (updated := kept.updated_by(one.points)) != kept:
+                        self._save(replace(updated, path=one.points.path), name, source)
+                    entry.checked = [other for other in entry.checked if other != one.name]
+                    entry.checked_from = list(dict.fromkeys([*entry.checked_from, one.name]))
+                    return True
+        return False
+
+    def _save(self, points: CheckPoints, name: str, source: ClassMap) -> None:
+        if map_for(replace(points, date=source.date), [source]) is not None:
+            points.require_classes(source.legend)
+        draft = self.folder / DRAFTS / name
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        draft.unlink(missing_ok=True)
+        points.save(draft, source.legend)
+
+    def _is_kept(self, name: str) -> bool:
+        return Path(name).parent == Path(CHECKS) and name.lower().endswith(".gpkg")
+
+    def _name(self, file: Path) -> str:
+        return f"{CHECKS}/{file.name}".casefold()
+
+
+def _grids(maps: Sequence[ClassMap]) -> list[Grid]:
+    return [one.grid for one in maps]

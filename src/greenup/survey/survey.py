@@ -1,0 +1,222 @@
+"""A survey: the one owner of its folder, its flights and its lock."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+from greenup.core.dates import flight_dates
+from greenup.core.errors import InputError
+from greenup.core.outputs import checksum, exclusive, relative, writing
+from greenup.core.progress import Progress
+from greenup.geo.gdal import gdal_settings
+from greenup.imagery.sources import Source
+from greenup.mapping.classmap import ClassMap, require_one_legend
+from greenup.mapping.mapfile import DATE_TAG
+from greenup.survey import history
+from greenup.survey.adding import known_flight, settle_dates, settle_scales
+from greenup.survey.change import outdated_change_maps
+from greenup.survey.checksums import Checksums
+from greenup.survey.commit import DRAFTS, JOURNAL, commit, finish
+from greenup.survey.flight import SAME_RESOLUTION, Flight, is_within
+from greenup.survey.kept_points import PointKeeper
+from greenup.survey.remapping import Options, Remapping
+from greenup.survey.results import Restatement, Results, read_results
+from greenup.survey.series import Measurable, Series
+from greenup.survey.site import SITE_FILE, FlightEntry, Site, SiteChange, read_site, write_site
+from greenup.survey.terms import Terms
+
+Render = Callable[[Results, Series, Path], None]  # writes the tables and the report into a folder
+
+
+def is_survey(folder: Path) -> bool:
+    return (folder / SITE_FILE).is_file() or (folder / JOURNAL).is_file()
+
+
+def survey_among(paths: Sequence[Path], out: Path | str | None) -> tuple[Path | None, list[Path]]:
+    """The folder of the survey that the first path names, if it names one, and the other paths."""
+    first = paths[0].parent if paths[0].name == SITE_FILE else paths[0]
+    if not is_survey(first):
+        return None, list(paths)
+    if out and Path(out).resolve() != first.resolve():
+        raise InputError(f"{first} is a survey, which is updated in place. Leave out --out.")
+    return first, list(paths[1:])
+
+
+class Survey:
+    """Make one to look at a survey, and use `edit` to change it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.site = read_site(folder) if (folder / SITE_FILE).is_file() else Site()
+        self.results = read_results(folder)
+        self.checksums = Checksums(folder, self.results.checksums if self.results else {})
+        self.flights = [Flight(folder, entry, self.checksums) for entry in self.site.flight]
+        self._as_read, self._dropped = self.site.model_dump(exclude={"flight"}), list[Flight]()
+        self._is_saved = False
+
+    @classmethod
+    @contextmanager
+    def edit(cls, folder: Path) -> Iterator[Self]:
+        """Under the folder's lock. Changes are saved at the end, unless an error ends it."""
+        with exclusive(folder):
+            finish(folder)
+            survey = cls(folder)
+            try:
+                yield survey
+            finally:
+                if not (folder / JOURNAL).exists():
+                    finish(folder)
+            if not survey._is_saved:
+                write_site(folder, survey._site_change())
+
+    def start_over(self) -> None:
+        """Its earlier reports and check points stay on disk."""
+        self._dropped, self.flights = self.flights, []
+        self.site, self.results = Site(), None
+
+    def add(self, sources: Sequence[Source], dates: Sequence[str], restate: bool = False) -> None:
+        """An image that is known already takes its new path, and any setting given anew."""
+        typed = flight_dates([one.path for one in sources], dates) if dates else [""] * len(sources)
+        known = list(self.flights)
+        for source, date in zip(sources, typed, strict=True):
+            entry = FlightEntry(date=date or "", image=relative(source.path, self.folder))
+            given = Flight(self.folder, entry, self.checksums)
+            entry.bands, entry.height_m = list(source.bands), source.height_m
+            entry.full_scale = source.full_scale
+            given.place(source)
+            if flight := known_flight(given, known, restate):
+                known.remove(flight)
+                for key, value in entry.model_dump(exclude_defaults=True).items():
+                    setattr(flight.entry, key, value)
+                flight.place(source)
+            else:
+                given.is_new = True
+                self.flights.append(given)
+        if not self.flights:
+            raise InputError(
+                f"{self.folder / SITE_FILE} lists no flights. "
+                f"Add one: greenup survey {self.folder} ORTHO.tif"
+            )
+        self.flights = settle_dates(self.flights)
+        settle_scales(self.flights)
+
+    def update(
+        self,
+        render: Render,
+        options: Options,
+        checked: Sequence[Path],
+        asked: Sequence[str],
+        progress: Progress,
+    ) -> Results:
+        """Map and measure whatever is new, all or nothing. Call `add` first, if only with nothing.
+
+        `asked` names the settings that the user has just given.
+        """
+        site, flights, reported = self.site, self.flights, self._reported()
+        site.fixed_resolution |= "resolution_m" in asked or self._resolution_was_edited()
+        before = site.model_checksum
+        remapping = Remapping(self.folder, site, flights, options)
+        if before != site.model_checksum and "cover" not in asked:
+            site.cover = []  # those were another model's classes
+        grids = {self.folder / one.entry.map if one.imagery is None else one.image_path: one.grid for one in flights}
+        terms = Terms.read(site, self.folder, grids, remapping.legend)
+        if not options.restate and any(one.entry.map not in reported for one in flights):
+            self._require_asked(terms, asked)
+        keeper = PointKeeper(self.folder, flights, checked, self.checksums)
+        self._record(terms, remapping.todo, progress)
+
+        maps, moves = remapping.run(progress)
+        require_one_legend(maps)
+        drafts = self.folder / DRAFTS
+        with gdal_settings(), writing(self.folder / "report.html"):
+            drafts.mkdir()
+            keeper.keep(maps, terms.zones)
+            measurable = [self._measurable(*pair, keeper) for pair in zip(flights, maps, strict=True)]
+            series = Series(measurable, terms, site, maps[0].grid, self.results, self.folder)
+            results = series.measure(drafts, progress)
+            restated = list(history.restatements(reported, results, remapping.reasons))
+            kept = {
+                "restatements": self._restatements() + restated,
+                "resolution_m": site.resolution_m,
+                "checksums": self.checksums.seen,
+            }
+            results = results.model_copy(update=kept)
+            site.restated = results.issued if restated else site.restated
+            render(results, series, drafts)
+        outdated = outdated_change_maps(self.folder, results, maps)
+        outdated += [Path(f"{path}.ovr") for path in moves]  # it would show the map replaced
+        commit(self.folder, self._site_change(), moves, outdated)
+        self.results, self._is_saved = results, True
+        return results
+
+    def _site_change(self) -> SiteChange:
+        self.site.format_version = Site().format_version
+        flights = [(None if f.is_new else f.as_read, f.entry.model_dump()) for f in self.flights]
+        return SiteChange(
+            before=self._as_read,
+            after=self.site.model_dump(exclude={"flight"}),
+            flights=[*((flight.as_read, None) for flight in self._dropped), *flights],
+        )
+
+    def _reported(self) -> dict[str, history.Reported]:
+        if self.results:
+            return history.reported_in(self.results)
+        if not self._as_read["model_checksum"] or self._dropped:
+            return {}
+        old = [flight for flight in self.flights if flight.map and not flight.is_new]
+        maps = {f.map.tags.get(DATE_TAG, ""): f.entry.map for f in old if f.map}
+        maps |= {flight.as_read["date"]: flight.entry.map for flight in old}
+        return history.reported_in_tables(self.folder, maps)
+
+    def _restatements(self) -> list[Restatement]:
+        if self.results:
+            return self.results.restatements
+        when = "" if self._dropped else self._as_read["restated"]
+        return [Restatement(when, "", ["unrecorded"], [], [])] if when else []
+
+    def _resolution_was_edited(self) -> bool:
+        """Unless the user sets it, it is that of one of the maps."""
+        wanted_m = self.site.resolution_m
+        if self.results or not wanted_m:
+            return bool(wanted_m and self.results and wanted_m != self.results.resolution_m)
+        made = [flight.map.grid.resolution_m() for flight in self.flights if flight.map]
+        return not any(own_m and is_within(own_m, wanted_m, SAME_RESOLUTION) for own_m in made)
+
+    def _require_asked(self, terms: Terms, asked: Sequence[str]) -> None:
+        """Whoever adds a flight may not mean to rewrite the earlier ones."""
+        for key in history.edited_terms(self.results, terms) if self.results else ():
+            if key not in asked:
+                file = getattr(self.site, key) or SITE_FILE
+                raise InputError(
+                    f"{self.folder / file} has changed since the last report, which would change "
+                    "the figures of earlier dates. Add --restate to do that and have the report "
+                    "say so, or undo the edit."
+                )
+
+    def _record(self, terms: Terms, new: Sequence[Flight], progress: Progress) -> None:
+        """What was worked out is said once, and kept in the settings."""
+        for flight in new:
+            scale = f", with values read as 0 to {flight.scale:g}" if flight.scale else ""
+            if flight.grid.crs:
+                progress.say(f"{flight.image_path} is the flight of {flight.date}{scale}.")
+        if terms.zones.field != self.site.zones_field:
+            progress.say(f"Zones are named by the field '{terms.zones.field}'.")
+        if not self.site.cover:
+            progress.say(f"Counting as cover: {', '.join(terms.cover)}.")
+        self.site.zones_field, self.site.cover = terms.zones.field, list(terms.cover)
+
+    def _measurable(self, flight: Flight, made: ClassMap, keeper: PointKeeper) -> Measurable:
+        def identity(path: Path) -> str:
+            is_draft = path.name.startswith(".") or DRAFTS in path.parts
+            return checksum(path) if is_draft else self.checksums.of(path)
+
+        files = [keeper.file(name) for name in flight.entry.checked]
+        for file in files:
+            if not file.is_file():
+                raise InputError(
+                    f"{file} is missing, and holds check points of {flight.date}. Put it back, "
+                    f"or remove it from `checked` in {self.folder / SITE_FILE}."
+                )
+        points = {file: identity(file) for file in files}
+        return Measurable(made, flight.entry.map, identity(made.path), points)
