@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -25,6 +25,15 @@ from greenup.mapping.rasters import MapJob, map_window
 STRETCH_ROWS = 4096
 RASTERS_AT_ONCE = 200  # each holds a lock, which is an open file
 CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class _Order:
+    """How a worker is to map, and the model and method that this gave on the client."""
+
+    settings: MapSettings
+    model: str
+    method: str
 
 
 def map_on_cluster(
@@ -55,7 +64,7 @@ def _map_batch(
 
     No task takes another's result from a worker, so one that dies costs only the task it had.
     """
-    model, running = (mapper.model, mapper.method), as_completed(loop=client.loop)
+    order, running = _Order(settings, mapper.model, mapper.method), as_completed(loop=client.loop)
     steps: dict[Future, tuple[int, Callable[..., object]]] = {}
     scheduler_lost = OutputError(
         f"The Dask scheduler at {address} stopped before the maps were made. "
@@ -98,23 +107,24 @@ def _map_batch(
             if result:
                 job = jobs[number] = replace(jobs[number], source=result)
                 for window in todo[number]:
-                    start(number, _map, result, job.parts(mapper), window, settings, model)
+                    start(number, _map, result, job.parts(mapper), window, order)
             left[number] -= step is _map
             if step is not _join and not left[number]:
-                start(number, _join, jobs[number], settings, model)
+                start(number, _join, jobs[number], order)
             yield done / total
 
 
 @lru_cache(maxsize=1)
-def _mapper(settings: MapSettings, model: tuple[str, str]) -> Mapper:
+def _mapper(order: _Order) -> Mapper:
     """A worker compiles the model once. It keeps to the client's precision, or says it cannot."""
+    settings = order.settings
     mapper = open_mapper(settings)
-    if mapper.method != model[1]:
+    if mapper.method != order.method:
         mapper = open_mapper(replace(settings, exact=True, device="cpu"))
-    if (mapper.model, mapper.method) != model:
+    if (mapper.model, mapper.method) != (order.model, order.method):
         raise InputError(
             f"A worker maps {settings.model} with {mapper.method}, and this machine with "
-            f"{model[1]}, or they see different files. Add --exact --device cpu."
+            f"{order.method}, or they see different files. Add --exact --device cpu."
         )
     return mapper
 
@@ -125,15 +135,13 @@ def _open(source: Source) -> Source:
         return source
 
 
-def _map(
-    source: Source, parts: Parts, window: Window, settings: MapSettings, model: tuple[str, str]
-) -> int:
+def _map(source: Source, parts: Parts, window: Window, order: _Order) -> int:
     with gdal_settings(), source.open() as scene:
-        return sum(map_window(scene, parts, window, _mapper(settings, model)))
+        return sum(map_window(scene, parts, window, _mapper(order)))
 
 
-def _join(job: MapJob, settings: MapSettings, model: tuple[str, str]) -> None:
-    mapper = _mapper(settings, model)
+def _join(job: MapJob, order: _Order) -> None:
+    mapper = _mapper(order)
     with gdal_settings(), job.source.open() as scene:
         if job.preview:
             save_preview(job.preview, Previewing(scene).finish())
