@@ -34,8 +34,8 @@ def are_one_flight(placed: Sequence[Placed], ask: bool) -> bool:
     doubt = None
     # Blocks are often named by numbers, of which a few look like years.
     if all(dates) and len(set(dates)) > 1:
-        other = next(path for path, date in zip(paths, dates, strict=True) if date != dates[0])
-        doubt = f"{paths[0]} and {other} lie side by side, but their names have different dates"
+        odd = next(path for path, date in zip(paths, dates, strict=True) if date != dates[0])
+        doubt = f"{paths[0]} and {odd} lie side by side, but their names have different dates"
     for share, one, other in _overlapping(placed)[:PAIRS_COMPARED]:
         difference = _difference(one, other)
         if difference is None:
