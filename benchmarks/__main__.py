@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import accuracy, cover, features, gpu, mapping, studio, surveys, training
+from benchmarks import accuracy, cover, features, gpu, mapping, shift, studio, surveys, training
 from benchmarks.harness import row
 from benchmarks.inputs import Inputs
 
@@ -27,7 +27,10 @@ ON_DUBAI = [
     studio.studio_dabs,
     studio.studio_teaching,
 ]
-ON_IMAGERY = [cover.cover_crowns, cover.cover_dates, cover.cover_scales, cover.cover_sites]
+ON_IMAGERY = [
+    *(cover.cover_crowns, cover.cover_dates, cover.cover_scales, cover.cover_sites),
+    shift.shift,
+]
 ON_A_GPU = [gpu.gpu_tiles, gpu.gpu_steps]
 BY_NAME = {
     benchmark.__name__: benchmark for benchmark in (*SPEED, *ON_DUBAI, *ON_IMAGERY, *ON_A_GPU)

@@ -1,8 +1,9 @@
-"""The shift between two flights, by phase correlation on many windows."""
+"""The shift between two flights: found on a few coarse windows, then measured on many fine ones."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from math import ceil
 
 import cv2
 import numpy as np
@@ -13,15 +14,19 @@ from greenup.core.legend import NODATA
 from greenup.geo.grid import Grid, Window
 from greenup.geo.warp import warped
 from greenup.mapping.classmap import ClassMap
+from greenup.survey.matching import Edges, image_edges, locate, map_edges
 
-WINDOWS_A_SIDE = 7
-WINDOW_RANGE_PX = 48, 384
-MIN_PEAK = 7  # standard deviations; unrelated windows peak at 4 to 5
-MIN_AGREEING, MIN_SHARE = 5, 0.6
 MAX_SHIFT_M = 10  # more than that is not the error of a drone's position
+MAX_SHIFT_PX = 5  # where pixels are so large that this is further
+WINDOWS_A_SIDE = 7
+WINDOW_RANGE_PX = 48, 192
+FINE_REACH_PX = 32
+COARSE_SIDE_PX, COARSE_REACH_PX = 96, 80  # in coarse pixels
+COARSE_BUDGET_PX = 60 * 10**6  # of the grid, to search before giving up
+MIN_AGREEING, MIN_SHARE = 5, 0.6
 
-Pixels = NDArray[np.float32]
-Look = Callable[[Grid], Pixels | None]
+Look = Callable[[Grid], Edges | None]
+Matches = NDArray[np.float64]  # (windows, 2): columns and rows
 
 
 @dataclass(frozen=True)
@@ -54,9 +59,25 @@ def moved(grid: Grid, cols: float, rows: float) -> Grid:
     return replace(grid, transform=grid.transform @ Affine.translation(cols, rows))
 
 
+def measure_shift(earlier: ClassMap, later: ClassMap, grid: Grid, overlap: Window) -> Shift:
+    """It is corrected only if most windows agree. Ground that changed matches nothing, so stable
+    ground decides."""
+    down_m, across_m = grid.pixel_size_m() or (1, 1)
+    limit_m = max(MAX_SHIFT_M, MAX_SHIFT_PX * across_m) + across_m
+    reach = ceil(1.1 * limit_m / min(down_m, across_m)) + 4  # a peak at the limit must show whole
+    use_imagery = bool(earlier.imagery and later.imagery)
+    with _looking_at(earlier, use_imagery) as before, _looking_at(later, use_imagery) as after:
+        search = _Search(before, after, grid, overlap)
+        start = (0, 0) if reach <= FINE_REACH_PX else search.coarse(reach)
+        if start is None:
+            return Shift()
+        found = search.fine(start, min(reach, FINE_REACH_PX))
+    return _summary(found, grid, limit_m) if len(found) else Shift()
+
+
 @contextmanager
 def _looking_at(source: ClassMap, use_imagery: bool) -> Iterator[Look]:
-    """Views of the imagery's brightness or else of the map. None where data is missing."""
+    """Views of the edges in the imagery or else in the map. None where there is no data."""
     with ExitStack() as files:
         read = files.enter_context(source.reader())
         # The map already knows where the collar is.
@@ -65,89 +86,134 @@ def _looking_at(source: ClassMap, use_imagery: bool) -> Iterator[Look]:
             if use_imagery and source.imagery
             else None
         )
-        tones = (np.arange(256) * 0.618 % 1).astype(np.float32)
+        tones = (np.arange(256) * 0.618 % 1 * 255).astype(np.uint8)
+        is_ground = np.arange(256) != NODATA
+        if not scene:
+            is_ground[source.unknown] = False  # shadows, mostly
 
-        def look(grid: Grid) -> Pixels | None:
-            classes = warped(read, source.grid, grid, NODATA)
-            if (missing := classes == NODATA).mean() > 0.02:
+        def look(view: Grid) -> Edges | None:
+            valid = is_ground[warped(read, source.grid, view, NODATA)]
+            if not valid.any():
                 return None
             if scene:
-                grey = warped(
-                    lambda w: cv2.cvtColor(scene.read(w).rgb, cv2.COLOR_RGB2GRAY),
-                    scene.grid,
-                    grid,
-                    0,
-                    smooth=True,
-                )
-                values = np.log1p(grey.astype(np.float32))
-            else:
-                values = tones[classes]
-            return np.where(missing, 0, values - values[~missing].mean()).astype(np.float32)
+                rgb = _averaged(lambda window: scene.read(window).rgb, scene.grid, view, (3,))
+                return image_edges(rgb, valid)
+            greys = _averaged(lambda window: cv2.LUT(read(window), tones), source.grid, view)
+            return map_edges(greys, valid)
 
         yield look
 
 
-def _has_corners(values: Pixels) -> bool:
-    """A lone straight edge that moves is as likely a front of regrowth as a shift."""
-    gradients = np.stack(
-        [cv2.Sobel(cv2.blur(values, (5, 5)), -1, *d).ravel() for d in ((1, 0), (0, 1))]
-    )
-    weak, strong = np.linalg.eigvalsh(gradients @ gradients.T)
-    return bool(weak > 0.05 * strong > 0)
+def _averaged(
+    read: Callable[[Window], cv2.typing.MatLike],
+    source: Grid,
+    view: Grid,
+    channels: tuple[int, ...] = (),
+) -> NDArray[np.uint8]:
+    """`source` on `view`, each pixel the mean of those that it covers."""
+    zoom = (view.resolution_m() or 1) / (source.resolution_m() or 1)
+    size = int(zoom / 2 + 0.25) * 2 + 1  # an even size would move the picture by half a pixel
+
+    def blurred(window: Window) -> cv2.typing.MatLike:
+        return cv2.blur(read(window), (size, size)) if size > 1 else read(window)
+
+    return warped(blurred, source, view, 0, channels, smooth=True)
 
 
-def _match(before: Pixels | None, after: Pixels | None) -> tuple[float, float] | None:
-    if before is None or after is None or not (_has_corners(before) and _has_corners(after)):
-        return None
-    taper = cv2.createHanningWindow(before.shape[::-1], cv2.CV_32F)
-    spectrum = np.fft.rfft2(after * taper) * np.conj(np.fft.rfft2(before * taper))
-    surface = np.fft.irfft2(spectrum / (np.abs(spectrum) + 1e-9), before.shape)
-    surface = cv2.GaussianBlur(np.fft.fftshift(surface).astype(np.float32), (0, 0), 0.8)
-    row, col = np.unravel_index(surface[1:-1, 1:-1].argmax(), np.subtract(surface.shape, 2))
-    peak = surface[row : row + 3, col : col + 3]
-    if peak[1, 1] < MIN_PEAK * 1.48 * np.median(np.abs(surface)):
-        return None
-    # The top of a parabola through the peak and its two neighbours, on each axis.
-    down, across = ((a - c) / (2 * (a - 2 * b + c) - 1e-12) for a, b, c in (peak[:, 1], peak[1]))
-    height, width = before.shape
-    return float(col + 1 + across - width // 2), float(row + 1 + down - height // 2)
+@dataclass(frozen=True)
+class _Search:
+    before: Look
+    after: Look
+    grid: Grid
+    overlap: Window
+
+    def coarse(self, reach: int) -> tuple[int, int] | None:
+        """The shift to within a few pixels. Each window is sought over the whole reach, so that
+        ground which repeats is seen to."""
+        step = ceil(reach / COARSE_REACH_PX)
+        side = int(np.clip(min(self.overlap.shape) // (2 * step), 24, COARSE_SIDE_PX))
+        corners = self._corners(side * step, overlapping=3)
+        tries = max(COARSE_BUDGET_PX // (side * step + 2 * reach) ** 2, 2 * MIN_AGREEING)
+        found, agreeing = list[tuple[float, float]](), np.empty((0, 2))
+        for index in np.random.default_rng(0).permutation(len(corners)):
+            view = self._view(corners[index], side, step)
+            if (window := self.before(view)) is None or not window.any():
+                continue
+            if match := self._find(window, view, ceil(reach / step)):
+                found.append(match)
+                agreeing = _largest_group(found)
+            tries -= 1
+            if not tries or len(agreeing) >= max(3, MIN_SHARE * len(found)):
+                break
+        if len(agreeing) < max(2, MIN_SHARE * len(found)):
+            return None
+        cols, rows = np.median(agreeing, axis=0) * step
+        return round(cols), round(rows)
+
+    def fine(self, start: tuple[int, int], reach: int) -> Matches:
+        """The shift in each window that has a clear match within `reach` of `start`."""
+        side = int(np.clip(min(self.overlap.shape) // 5 // 16 * 16, *WINDOW_RANGE_PX))
+        found = []
+        for corner in self._corners(side, overlapping=1.5):
+            view = self._view(corner, side, 1)
+            if (window := self.before(view)) is None:
+                continue
+            if match := self._find(window, moved(view, *start), reach):
+                found.append(match)
+        return np.array(found).reshape(-1, 2) + start
+
+    def _corners(self, side: int, overlapping: float) -> list[tuple[int, int]]:
+        """Of windows spread over the overlap, at most `overlapping` to a window's side."""
+        tops, lefts = (
+            np.linspace(
+                start, stop - side, min(WINDOWS_A_SIDE, int((stop - start) * overlapping / side))
+            )
+            for start, stop in self.overlap.ranges
+        )
+        return [(int(top), int(left)) for top in tops for left in lefts]
+
+    def _view(self, corner: tuple[int, int], side: int, step: int) -> Grid:
+        top, left = corner
+        window = Window(top, top + side * step, left, left + side * step)
+        return self.grid.part(window).resized(side, side)
+
+    def _find(self, window: Edges, view: Grid, reach: int) -> tuple[float, float] | None:
+        wider = view.part(Window(-reach, view.height + reach, -reach, view.width + reach))
+        around = self.after(wider)
+        return None if around is None else locate(window, around)
 
 
-def measure_shift(earlier: ClassMap, later: ClassMap, grid: Grid, overlap: Window) -> Shift:
-    """It is corrected only if most windows agree. Ground that changed matches nothing, so stable
-    ground decides."""
-    side = int(np.clip(min(overlap.shape) // 5 // 16 * 16, *WINDOW_RANGE_PX))
-    tops, lefts = (
-        np.linspace(start, stop - side, min(WINDOWS_A_SIDE, (stop - start) * 3 // (2 * side)))
-        .astype(int)
-        .tolist()
-        for start, stop in overlap.ranges
-    )
-    views = [
-        grid.part(Window(top, top + side, left, left + side)) for top in tops for left in lefts
-    ]
-    use_imagery = bool(earlier.imagery and later.imagery)
-    with _looking_at(earlier, use_imagery) as before, _looking_at(later, use_imagery) as after:
-        matches = [_match(before(view), after(view)) for view in views]
-    found = np.array([match for match in matches if match]).reshape(-1, 2)
-    if not len(found):
-        return Shift()
+def _largest_group(found: Sequence[tuple[float, float]]) -> Matches:
+    """The most matches that lie near one of them."""
+    matches = np.array(found)
+    apart = np.linalg.norm(matches[:, None] - matches, axis=2)
+    near = apart <= np.maximum(2, np.linalg.norm(matches, axis=1, keepdims=True) / 6)
+    group: Matches = matches[near[near.sum(axis=1).argmax()]]
+    return group
 
+
+def _summary(found: Matches, grid: Grid, limit_m: float) -> Shift:
     assert grid.transform is not None
     down_m, across_m = grid.pixel_size_m() or (1, 1)
-    middle = np.median(found, axis=0)
-    scatter_m = np.linalg.norm((found - middle) * (across_m, down_m), axis=1)
-    length_m = float(np.hypot(*(middle * (across_m, down_m))))
+    cols, rows = np.median(found, axis=0).tolist()
+    found_m, middle_m = found * (across_m, down_m), (cols * across_m, rows * down_m)
+    scatter_m = np.linalg.norm(found_m - middle_m, axis=1)
+    length_m = float(np.hypot(*middle_m))
     agreeing = int((scatter_m <= max(across_m, length_m / 3)).sum())
-    trusted = agreeing >= max(MIN_AGREEING, MIN_SHARE * len(found)) and length_m <= max(
-        MAX_SHIFT_M, 5 * across_m
-    )
-    corrected = trusted and bool(np.abs(middle).max() >= 0.5)
-    remaining_m = scatter_m if corrected else np.linalg.norm(found * (across_m, down_m), axis=1)
+    trusted = agreeing >= max(MIN_AGREEING, MIN_SHARE * len(found)) and length_m <= limit_m
+    corrected = trusted and max(abs(cols), abs(rows)) >= 0.5
+    remaining_m = scatter_m if corrected else np.linalg.norm(found_m, axis=1)
     a, b, _, d, e, _ = grid.transform[:6]
     directions = np.array([[a, b], [d, e]]) / np.hypot([a, b], [d, e])
-    east_m, north_m = (directions @ (middle * (across_m, down_m))).tolist()
-    residual_m = float(np.median(remaining_m)) if len(found) >= MIN_AGREEING else None
+    east_m, north_m = (directions @ middle_m).tolist()
     return Shift(
-        middle[0], middle[1], east_m, north_m, len(found), agreeing, trusted, corrected, residual_m
+        cols=cols,
+        rows=rows,
+        east_m=east_m,
+        north_m=north_m,
+        windows=len(found),
+        agreeing=agreeing,
+        trusted=trusted,
+        corrected=corrected,
+        residual_m=float(np.median(remaining_m)) if len(found) >= MIN_AGREEING else None,
     )
