@@ -1,6 +1,7 @@
 """Geometry: repairing it, and moving it between coordinate systems and onto pixels."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -81,3 +82,22 @@ def in_pixels(shapes: Sequence[Geometry], crs: CRS | None, grid: Grid) -> list[G
 def footprint(grid: Grid, crs: CRS | None) -> Geometry:
     """The ground under a grid."""
     return shapely.Polygon(np.column_stack(grid.outline(crs)))
+
+
+def frame_of(grid: Grid) -> Geometry:
+    return shapely.Polygon(np.column_stack(grid.outline())[::16])
+
+
+def partition(shapes: Sequence[Geometry], grid: Grid) -> list[Geometry]:
+    """The grid's ground, cut into parts that each lie in the same set of `shapes`."""
+    frame = frame_of(grid)
+    lines = shapely.union_all(shapely.boundary([frame, *map(area_of, shapes)]))
+    faces = shapely.get_parts(shapely.polygonize(shapely.get_parts(lines)))
+    points = shapely.point_on_surface(faces)
+    pairs = shapely.STRtree(points).query(np.array(shapes, object), predicate="contains")
+    holders, parts = defaultdict(list), defaultdict(list)
+    for shape, face in sorted(pairs.T.tolist()):
+        holders[face].append(shape)
+    for face in np.flatnonzero(shapely.contains(frame, points)).tolist():
+        parts[tuple(holders[face])].append(faces[face])
+    return [shapely.union_all(parts[key]) for key in sorted(parts)]

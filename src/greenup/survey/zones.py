@@ -1,11 +1,9 @@
 """Zones and exempt areas: named polygons in the maps' coordinate system."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
 import shapely
 from rasterio.crs import CRS
 from shapely import Geometry
@@ -13,7 +11,7 @@ from shapely import Geometry
 from greenup.core.errors import InputError
 from greenup.geo.features import Features, read_features, text_of
 from greenup.geo.grid import Grid
-from greenup.geo.shapes import area_of, reproject
+from greenup.geo.shapes import frame_of, reproject
 
 SITE, COMMON = "site", "common"  # all ground mapped on a date, and on every date
 NAME_FIELDS = ("name", "zone", "zone_name", "zonename", "名称", "分区", "label", "title", "zone_id")
@@ -48,12 +46,12 @@ class Zones:
         return (frame_of(grid) if shape is None else shape).difference(self.exempt)
 
 
-def frame_of(grid: Grid) -> Geometry:
-    return shapely.Polygon(np.column_stack(grid.outline())[::16])
-
-
 def read_zones(
-    zones: Path | str | None, exempt: Path | str | None, crs: str | None, grids: dict[Path, Grid]
+    zones: Path | str | None,
+    exempt: Path | str | None,
+    crs: str | None,
+    grids: dict[Path, Grid],
+    field: str | None = None,
 ) -> Zones:
     """`grids` are those of the maps, or of the imagery that is about to be mapped."""
     first = next(iter(grids.values()))
@@ -112,15 +110,3 @@ def _texts_inside(areas: Features, everything: Features) -> list[str]:
                 smallest = min(holders, key=lambda index: areas.shapes[index].area)
                 texts[smallest] = texts[smallest] or text
     return texts
-
-
-def partition(shapes: Sequence[Geometry], grid: Grid) -> list[Geometry]:
-    """The grid's ground, cut into parts that each lie in the same set of `shapes`."""
-    frame = frame_of(grid)
-    lines = shapely.union_all(shapely.boundary([frame, *map(area_of, shapes)]))
-    faces = shapely.get_parts(shapely.polygonize(shapely.get_parts(lines)))
-    tree, parts = shapely.STRtree(shapes), defaultdict(list)
-    for face, point in zip(faces, shapely.point_on_surface(faces), strict=True):
-        if frame.contains(point):
-            parts[tuple(sorted(tree.query(point, predicate="within").tolist()))].append(face)
-    return [shapely.union_all(parts[key]) for key in sorted(parts)]
