@@ -141,6 +141,7 @@ def test_sample_is_stratified_repeatable_and_hides_the_map(tmp_path):
         key for key in points.fields[0] if len({fields[key] for fields in points.fields}) > 1
     }
     assert varying == {"point", "longitude", "latitude"}
+    (tmp_path / "points.gpkg").unlink()
     assert checked_points(tmp_path, points=200)[1].shapes == points.shapes
 
 

@@ -1,95 +1,113 @@
-"""Drawing check points: a random sample, stratified by map class and by part of the site."""
+"""Drawing check points: a random sample, stratified by part of the site, class and class edge."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from shapely import Geometry
 
-from greenup.core.classes import Classes, Counts, count_values
-from greenup.core.legend import NODATA
+from greenup.accuracy.edges import CodeReader, edge_width_px
+from greenup.core.classes import Counts, count_values
 from greenup.core.progress import Update
 from greenup.core.threads import in_threads
-from greenup.geo.coverage import Areas, Coverage, Covered, covered_blocks
+from greenup.geo.coverage import Areas, Coverage, covered_blocks
 from greenup.geo.grid import Window
 from greenup.geo.ground import Ground
 from greenup.mapping.classmap import ClassMap
 
 RARE_CLASS_POINTS = 50
+FLOORS_SHARE = 0.2  # of a part's points, at most, go equally to its classes
 NEGLIGIBLE = 0.001  # a class with less of its part than this gets a token two points
+EDGE_DENSITY = 2  # ground near an edge is sampled this many times as densely as the rest
 
 
-def allocate(areas: Areas, pixels: Counts, points: int) -> Counts:
-    """Points per (part, class). Parts share them equally, slivers aside, since each zone needs
-    its own verdict. Within a part, rare classes get a floor and the rest goes by area."""
-    sizes = areas.sum(axis=1, keepdims=True)
+@dataclass(frozen=True)
+class Block:
+    """One part's share of one window."""
+
+    part: int
+    window: Window
+    pixels: Counts  # (stratum codes,)
+
+
+def allocate(pixels: Counts, points: int) -> Counts:
+    """Points per (part, stratum code). Parts share them equally, slivers aside, since each zone
+    needs its own verdict. Within a part, rare classes get a floor and the rest goes by area."""
+    sizes = pixels.sum(axis=1, keepdims=True)
     weights = np.minimum(sizes / (0.05 * np.median(sizes[sizes > 0]) + 0.002 * sizes.sum()), 1)
-    quotas, shares = points * weights / weights.sum(), areas / np.maximum(sizes, 1e-12)
+    quotas = points * weights / weights.sum()
+    weighted = pixels.reshape(len(pixels), -1, 2) * np.array([1, EDGE_DENSITY])
+    shares = _shares(weighted.sum(axis=2))
     present = np.maximum((shares >= NEGLIGIBLE).sum(axis=1, keepdims=True), 1)
-    floors = np.minimum(quotas / (1.5 * present), RARE_CLASS_POINTS) * (shares > 0)
+    floors = np.minimum(FLOORS_SHARE * quotas / present, RARE_CLASS_POINTS) * (shares > 0)
     floors = np.where(shares >= NEGLIGIBLE, floors, np.minimum(floors, 2))
-    wanted = floors + (quotas - floors.sum(axis=1, keepdims=True)).clip(0) * shares
-    given = np.minimum(np.floor(wanted * points / wanted.sum()), pixels).astype(np.int64)
-    for _ in range(min(points, int(pixels.sum())) - int(given.sum())):
-        given.flat[np.where(given < pixels, wanted - given, -np.inf).argmax()] += 1
+    by_class = floors + (quotas - floors.sum(axis=1, keepdims=True)).clip(0) * shares
+    wanted = (by_class[..., None] * _shares(weighted)).reshape(pixels.shape)
+    wanted = np.maximum(wanted, pixels > 0)  # a stratum with no point could be anything
+    wanted *= points / wanted.sum()
+    given = np.minimum(np.floor(wanted), pixels).astype(np.int64)
+    while (left := min(points, int(pixels.sum())) - int(given.sum())) > 0:
+        room = np.flatnonzero(given < pixels)
+        neediest = np.argsort((given - wanted).flat[room], kind="stable")[:left]
+        given.flat[room[neediest]] += 1
     return given
 
 
+def _shares(areas: Areas) -> Areas:
+    return areas / np.maximum(areas.sum(axis=-1, keepdims=True), 1e-12)
+
+
 def draw(
-    source: ClassMap, parts: list[Geometry | None], points: int, seed: int, update: Update
+    source: ClassMap, parts: list[Geometry | None], points: int, seed: int | None, update: Update
 ) -> NDArray[np.int64]:
     """Rows of (row, col, part), in random order, so that the order hides the strata."""
-    random, classes = np.random.default_rng(seed), len(source.legend)
+    random, size = np.random.default_rng(seed), 2 * len(source.legend)
     ground, coverages = Ground(source.grid), [Coverage(part, source.grid) for part in parts]
-    with source.reader() as read:
+    with source.reader() as reader:
+        read = CodeReader(reader, source.grid, edge_width_px(source))
 
-        def census(strip: Window) -> list[tuple[int, Window, float, Counts]]:
-            values = read(strip)
-            return [
-                (
-                    part,
-                    covered.window,
-                    pixel_m2,
-                    count_values(values[covered.window.within(strip)], classes, covered.mostly()),
-                )
-                for part, covered, pixel_m2 in covered_blocks(coverages, ground, strip)
-            ]
+        def count(strip: Window) -> list[Block]:
+            codes, found = read(strip), []
+            for part, covered, _ in covered_blocks(coverages, ground, strip):
+                pixels = count_values(codes[covered.window.within(strip)], size, covered.mostly())
+                found.append(Block(part, covered.window, pixels))
+            return found
 
         blocks, strips = [], ground.strips()
-        for done, found in enumerate(in_threads(census, strips), 1):
+        for done, found in enumerate(in_threads(count, strips), 1):
             blocks += found
             update(done / len(strips))
-        owner = np.array([part for part, *_ in blocks])
-        pixels = np.array([counts for *_, counts in blocks])
-        areas = pixels * np.array([pixel_m2 for _, _, pixel_m2, _ in blocks])[:, None]
-        if not pixels.any():
+        if not any(block.pixels.any() for block in blocks):
             return np.zeros((0, 3), np.int64)
-        by_part = [
-            np.array([values[owner == part].sum(axis=0) for part in range(len(parts))])
-            for values in (areas, pixels)
-        ]
-        wanted = defaultdict(list)
-        for (part, index), count in np.ndenumerate(allocate(by_part[0], by_part[1], points)):
-            if count:
-                chances = areas[:, index] * (owner == part)
-                for block, share in enumerate(random.multinomial(count, chances / chances.sum())):
-                    if share:
-                        wanted[block].append((index, share))
 
         chosen = []
-        for block in sorted(wanted):
-            part, window, *_ = blocks[block]
-            values = _inside(read(window), coverages[part].within(window))
-            for index, count in wanted[block]:
-                candidates = np.flatnonzero(values == index)
-                picks = random.choice(candidates, count, replace=count > len(candidates))
-                rows, cols = np.divmod(picks, window.shape[1])
-                chosen.append(
-                    np.column_stack([rows + window.top, cols + window.left, np.full(count, part)])
-                )
+        for number, picks in sorted(_pick(blocks, len(parts), points, random).items()):
+            part, window = blocks[number].part, blocks[number].window
+            codes, covered = read(window), coverages[part].within(window)
+            if covered and (inside := covered.mostly()) is not None:
+                codes[~inside] = size
+            for code, ranks in picks.items():
+                rows, cols = np.divmod(np.flatnonzero(codes == code)[ranks], window.shape[1])
+                owner = np.full(len(ranks), part)
+                chosen.append(np.column_stack([rows + window.top, cols + window.left, owner]))
     return random.permutation(np.concatenate(chosen))
 
 
-def _inside(classes: Classes, covered: Covered | None) -> Classes:
-    mask = covered.mostly() if covered else None
-    return classes if mask is None else np.where(mask, classes, np.uint8(NODATA))
+def _pick(
+    blocks: list[Block], parts: int, points: int, random: np.random.Generator
+) -> dict[int, dict[int, list[int]]]:
+    """By block and stratum code, which of its pixels of that code are drawn."""
+    blocks_of = defaultdict(list)
+    pixels = np.zeros((parts, len(blocks[0].pixels)), np.int64)
+    for number, block in enumerate(blocks):
+        blocks_of[block.part].append(number)
+        pixels[block.part] += block.pixels
+    counts = allocate(pixels, points)
+    picks: dict[int, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for part, code in np.argwhere(counts).tolist():
+        starts = np.cumsum([0, *(blocks[number].pixels[code] for number in blocks_of[part])])
+        ranks = random.choice(pixels[part, code], counts[part, code], replace=False)
+        for rank, place in zip(ranks, np.searchsorted(starts, ranks, "right") - 1, strict=True):
+            picks[blocks_of[part][place]][code].append(rank - starts[place])
+    return picks

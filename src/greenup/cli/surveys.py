@@ -153,9 +153,14 @@ def sample(
     legend: shared.Legend = None,
     zones: shared.Zones = None,
     zones_crs: shared.ZonesCrs = None,
+    zones_field: Annotated[
+        str | None, Option(metavar="FIELD", help="The field that names zones.")
+    ] = None,
     points: Annotated[int | None, Option(help="Default: 100 a zone, and at least 300.")] = None,
     date: Annotated[str | None, Option(help="The map's date. Default: its own.")] = None,
-    seed: shared.Seed = 0,
+    seed: Annotated[
+        int | None, Option(min=0, help="Draw the same points again. Default: new ones each time.")
+    ] = None,
     overwrite: shared.Overwrite = False,
 ) -> None:
     """Draw check points, with an empty `truth` field to fill in."""
@@ -165,6 +170,7 @@ def sample(
         legend=legend,
         zones=zones,
         zones_crs=zones_crs,
+        zones_field=zones_field,
         points=points,
         date=date,
         seed=seed,
@@ -175,6 +181,7 @@ def sample(
     print(
         f"Open them over the imagery, not the map, and set `truth` to: {', '.join(drawn.classes)}."
     )
+    print('Answer every point, and delete none: a blank or a "can\'t tell" widens the ranges.')
     print(f"Then add --checked {out} to `greenup survey` or `greenup measure`.")
 
 

@@ -87,9 +87,9 @@ def demo(
         progress=progress,
     )
     date, newest = list(first.maps.items())[-1]
-    points = sample(
-        newest, out / "check-points.gpkg", zones=out / "zones.gpkg", points=800, overwrite=overwrite
-    )
+    if overwrite:  # `sample` erases no answers, but these are the demo's own
+        (out / "check-points.gpkg").unlink(missing_ok=True)
+    points = sample(newest, out / "check-points.gpkg", zones=out / "zones.gpkg", points=800, seed=0)
     fill_in_truth(points.path, out / f"truth/synthetic-{date}.tif")
     return Demo(out, trained, survey(out, checked=points.path, progress=progress))
 

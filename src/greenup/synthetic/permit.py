@@ -7,7 +7,8 @@ import shapely
 from rasterio.crs import CRS
 from shapely import Geometry, affinity
 
-from greenup.accuracy.checks import classes_at
+from greenup.accuracy.answers import CANT_TELL
+from greenup.accuracy.edges import classes_at
 from greenup.accuracy.points import set_truth
 from greenup.core.legend import MINE, NODATA
 from greenup.geo.features import read_features
@@ -76,8 +77,7 @@ def write_permit(folder: Path) -> None:
 
 def fill_in_truth(points: Path, truth: Path) -> None:
     features = read_features(points, "Point")
-    classes = classes_at(np.array(features.shapes), ClassMap.open(truth, MINE))
-    answers = zip(features.fields, classes.tolist(), strict=True)
-    set_truth(
-        points, {fields["point"]: MINE.names[index] for fields, index in answers if index != NODATA}
-    )
+    classes = classes_at(features.shapes, ClassMap.open(truth, MINE))
+    answers = [CANT_TELL if index == NODATA else MINE.names[index] for index in classes]
+    numbers = [fields["point"] for fields in features.fields]
+    set_truth(points, dict(zip(numbers, answers, strict=True)))
