@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 import greenup
 from benchmarks.harness import cli, in_process, peer, row
 from benchmarks.mapping import segformer
-from greenup.report.page import write_report
-from greenup.survey.site import Site
 
 
 @dataclass(frozen=True)
@@ -85,12 +83,9 @@ def run(job, out):
     words += [word for key, value in job.options.items() for word in (f"--{key}", value)]
     command = cli(job.command, *words, clear=out)
     shutil.rmtree(out, ignore_errors=True)
-    function, results = getattr(greenup, job.command), []
-    seconds = in_process(lambda: results.append(function(*job.arguments, **job.options)))
+    function = getattr(greenup, job.command)
+    seconds = in_process(lambda: function(*job.arguments, **job.options))
     ours = f"{command}; in Python {seconds:.2f} s"
-    if job.command in ("measure", "survey"):
-        report = in_process(lambda: write_report(out / "again.html", results[0].findings, Site()))
-        ours += f", of which the report {report:.2f} s"
     if job.peer:
         theirs = peer(*job.peer[1:], clear=out)
         row(job.work, ours, job.peer[0], theirs, f"{theirs.seconds / command.seconds:.1f}×")

@@ -13,7 +13,7 @@ import greenup
 from greenup.core.legend import MINE, Legend
 from greenup.report.colours import MIN_DIFFERENCE, least_difference, readable
 from greenup.runtime import greenness
-from greenup.survey.change import GAIN_LOSS
+from greenup.survey.overlay import GAIN_LOSS
 
 HOSTILE = "<script>document.title='run'</script>"
 
@@ -33,7 +33,13 @@ def folder(tmp_path_factory):
         home / "c.toml", {"name": "<b>Cover", "classes": ["vegetation"], "at_least": 0.1}
     )
     return greenup.survey(
-        flights, home / "out", zones=zones, criteria=criteria, name=HOSTILE, permit="P-7"
+        flights,
+        home / "out",
+        zones=zones,
+        criteria=criteria,
+        name=HOSTILE,
+        permit="P-7",
+        model="greenness",
     ).folder
 
 

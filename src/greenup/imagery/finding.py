@@ -151,5 +151,3 @@ def source_at(path: Path, bands: Sequence[int] = ()) -> Source:
     if more:
         raise InputError(f"{path} holds several images, not one. Name a single one.")
     return first
-
-

@@ -77,18 +77,28 @@ def survey(
             opened.site.zones_field = ""  # which was the other plan's
         opened.site = validate(Site, opened.site.model_dump() | given, "The command")
 
-        sources = with_height(find_imagery(images, bands, progress, folder), height) if images else []
+        sources = (
+            with_height(find_imagery(images, bands, progress, folder), height) if images else []
+        )
         if full_scale:
-            sources = [replace(one, full_scale=full_scale) if one.guessed_scale else one for one in sources]
+            sources = [
+                replace(one, full_scale=full_scale) if one.guessed_scale else one for one in sources
+            ]
         opened.add(sources, dates, restate)
-        undated = [f.found.path for f in opened.flights if f.is_new and f.found and f.grid.crs and not is_date(f.date)]
+        undated = [
+            f.found.path
+            for f in opened.flights
+            if f.is_new and f.found and f.grid.crs and not is_date(f.date)
+        ]
         require_order(named_in(inputs), undated, len(opened.flights))
 
         terms = (opened.site.zones, opened.site.exempt, opened.site.criteria)
         points = existing(checked, layers=True) if checked else []
         used = [split_layer(located(folder, file))[0] for file in terms if file]
         used += [*points, *(file for source in sources for file in source.files())]
-        check_outputs([folder / file for file in (SITE_FILE, *OUTPUTS)], used, overwrite or is_update)
+        check_outputs(
+            [folder / file for file in (SITE_FILE, *OUTPUTS)], used, overwrite or is_update
+        )
 
         options = Options(restate or starts_over, overwrite, device, exact, scheduler)
         asked = [*given, "zones"] if zones_field or zones_crs else list(given)

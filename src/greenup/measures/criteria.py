@@ -35,7 +35,9 @@ def typed_criteria(path: Path) -> list[dict[str, Any]]:
             "a line that says [[criterion]]."
         )
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
-        raise InputError(f"{path} holds no criteria. Start each with a line that says [[criterion]].")
+        raise InputError(
+            f"{path} holds no criteria. Start each with a line that says [[criterion]]."
+        )
     return tables
 
 
@@ -58,7 +60,9 @@ def checked_criteria(
         # A reference zone is undisturbed ground, which is not itself under test.
         judged = one.zones or tuple(z for z in zones if z not in one.references) or (SITE,)
         if taken & (own := {(one.name, zone) for zone in judged}):
-            raise InputError(f"{path} has two criteria named '{one.name}' for one zone. Rename one.")
+            raise InputError(
+                f"{path} has two criteria named '{one.name}' for one zone. Rename one."
+            )
         taken |= own
         criteria.append(one.model_copy(update={"zones": judged}))
     return criteria

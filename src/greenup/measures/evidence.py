@@ -18,7 +18,9 @@ class Evidence:
     legend: Legend
     margins: ErrorMargins | None  # of the model, where no check points measure its errors
 
-    def area_m2(self, classes: Sequence[str], exclude: Sequence[str], confidence: float) -> Interval:
+    def area_m2(
+        self, classes: Sequence[str], exclude: Sequence[str], confidence: float
+    ) -> Interval:
         names, unknown = self.legend.names, self.legend.roles.unknown
         perhaps = [name for name in unknown if name not in (*classes, *exclude)]
         least, most = (
@@ -39,7 +41,10 @@ class Evidence:
         """The value is the share of the known ground, and the bounds are of all the ground."""
         named = (*classes, *exclude)
         others = [n for n in self.legend.names if n not in (*named, *self.legend.roles.unknown)]
-        own, rest = self.area_m2(classes, exclude, confidence), self.area_m2(others, named, confidence)
+        own, rest = (
+            self.area_m2(classes, exclude, confidence),
+            self.area_m2(others, named, confidence),
+        )
 
         def part(own_m2: float, rest_m2: float, if_empty: float) -> float:
             return own_m2 / (own_m2 + rest_m2) if own_m2 + rest_m2 > 0 else if_empty

@@ -72,5 +72,3 @@ def scan(
     totals[totals < 1e-6 * ground.pixel_m2(grid.window)] = 0  # rounding along outlines
     totals[:, -1] += [coverage.off_map_m2 for coverage in coverages]
     return Scan(dict(zip(keys, totals, strict=True)), cells, preview)
-
-

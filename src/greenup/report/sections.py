@@ -105,7 +105,9 @@ def trends(results: Results) -> list[Section]:
             and zone in one.zones
         ]
         points = [(row, along[row.date]) for row in rows]
-        charts.append({"zone": zone, "points": points, "goals": goals, "hectares": rows[-1].hectares})
+        charts.append(
+            {"zone": zone, "points": points, "goals": goals, "hectares": rows[-1].hectares}
+        )
     return charts
 
 

@@ -68,7 +68,10 @@ def require_order(given: Sequence[Path], undated: Sequence[Path], flights: int) 
 
 def settle_dates(flights: Sequence[Flight]) -> list[Flight]:
     """Give each flight a date, or else its name, and a file for its map. Returns them in order."""
-    images, taken = [one.image_path for one in flights], {one.entry.map.casefold() for one in flights}
+    images, taken = (
+        [one.image_path for one in flights],
+        {one.entry.map.casefold() for one in flights},
+    )
     names = [name.as_posix() for name in distinct_names(images)]
     for flight, name in zip(flights, names, strict=True):
         entry, is_photo = flight.entry, flight.grid.crs is None
@@ -77,14 +80,23 @@ def settle_dates(flights: Sequence[Flight]) -> list[Flight]:
         elif entry.date[:1].isdecimal() and entry.date != name and not is_photo:
             entry.date = typed_date(entry.date, flight.folder / SITE_FILE)
         if not entry.map:
-            stem = name if images.count(flight.image_path) == 1 else f"{entry.date}/{flight.image_path.stem}"
+            stem = (
+                name
+                if images.count(flight.image_path) == 1
+                else f"{entry.date}/{flight.image_path.stem}"
+            )
             entry.map = unused_name(f"{MAPS}/{stem}", map_suffix(flight.grid), taken)
             taken.add(entry.map.casefold())
             del flight.map  # which was looked for without a name
     shared = Counter(flight.date.partition(" ")[0] for flight in flights)
     for flight, name in zip(flights, names, strict=True):
         is_reported = flight.map is not None and not flight.is_new
-        if flight.grid.crs is None and is_date(flight.date) and shared[flight.date] > 1 and not is_reported:
+        if (
+            flight.grid.crs is None
+            and is_date(flight.date)
+            and shared[flight.date] > 1
+            and not is_reported
+        ):
             flight.entry.date += f" {name}"  # photos of one day
     return [flights[index] for index in in_date_order([one.date for one in flights], images)]
 
@@ -96,7 +108,10 @@ def settle_scales(flights: Sequence[Flight]) -> None:
     guessed = {
         flight: source
         for flight in flights
-        if not flight.entry.full_scale and not flight.map and (source := flight.found) and source.guessed_scale
+        if not flight.entry.full_scale
+        and not flight.map
+        and (source := flight.found)
+        and source.guessed_scale
     }
     settled = [one for one in flights if one.entry.full_scale]
     for flight, source in guessed.items():
@@ -111,7 +126,7 @@ def settle_scales(flights: Sequence[Flight]) -> None:
                 f"{source.path} has values up to {own:g}, and earlier flights were read up to "
                 f"{max(recorded):g}. Say which is its full brightness, with --full-scale."
             )
-        flight.entry.full_scale = recorded[-1] if recorded and own <= recorded[-1] else max(recorded or _alike(own, list(guessed.values())))
+        flight.entry.full_scale = max(recorded or _alike(own, list(guessed.values())))
 
 
 def _alike(scale: float, sources: Sequence[Source]) -> list[float]:

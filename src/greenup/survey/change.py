@@ -173,7 +173,9 @@ class Comparing:
         for source, areas in zip(self.maps, hectares[SITE], strict=True):
             strata = Strata.unchecked(np.array(areas))
             share = Evidence(strata, 0, source.legend, source.margins).share(self.cover, (), 0.5)
-            trends.append(Trend(source.date, COMMON, sum(areas), share.value, share.low, share.high))
+            trends.append(
+                Trend(source.date, COMMON, sum(areas), share.value, share.low, share.high)
+            )
         return CommonGround(bases, hectares, trends)
 
 

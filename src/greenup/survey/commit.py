@@ -31,7 +31,9 @@ def commit(folder: Path, site: SiteChange, maps: dict[Path, Path], outdated: lis
     """Put the drafts in place, and `maps` from where each was made."""
     drafts = folder / DRAFTS
     with writing(folder / REPORT):
-        moves = {folder / one.relative_to(drafts): one for one in drafts.rglob("*") if one.is_file()}
+        moves = {
+            folder / one.relative_to(drafts): one for one in drafts.rglob("*") if one.is_file()
+        }
         moves |= maps
         moves |= _keep_earlier(folder, [folder / SITE_FILE, *moves, *outdated])
         journal = Journal(
@@ -59,7 +61,11 @@ def finish(folder: Path) -> None:
                 (folder / name).unlink(missing_ok=True)
         for place in sorted(journal.moves, key=lambda name: name == REPORT):
             draft = journal.moves[place]
-            if _is_inside(place, folder) and _is_inside(draft, folder) and (folder / draft).exists():
+            if (
+                _is_inside(place, folder)
+                and _is_inside(draft, folder)
+                and (folder / draft).exists()
+            ):
                 with writing(folder / place):
                     (folder / place).parent.mkdir(parents=True, exist_ok=True)
                     (folder / draft).replace(folder / place)

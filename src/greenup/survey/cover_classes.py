@@ -29,7 +29,9 @@ def proposed_cover(legend: Legend, criteria: Sequence[Criterion]) -> tuple[str, 
     """
     if legend.roles.cover:
         return legend.roles.cover
-    plants = [n for n in legend.names if PLANTS.search(_words(n)) and not NOT_PLANTS.search(_words(n))]
+    plants = [
+        n for n in legend.names if PLANTS.search(_words(n)) and not NOT_PLANTS.search(_words(n))
+    ]
     asked = [
         one.classes
         for one in criteria

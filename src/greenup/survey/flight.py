@@ -59,7 +59,9 @@ class Flight:
     @property
     def mapped_from(self) -> str:
         """The checksum of the image that it stands on, if it has been mapped."""
-        return self.entry.sha256 or (self.map.tags.get(mapfile.SOURCE_SUM_TAG, "") if self.map else "")
+        return self.entry.sha256 or (
+            self.map.tags.get(mapfile.SOURCE_SUM_TAG, "") if self.map else ""
+        )
 
     def place(self, source: Source) -> None:
         self._found = source, stamp_of(source.files())
@@ -71,10 +73,16 @@ class Flight:
         if self._found is None:
             if not path.exists():
                 return None
-            self.place(Source(path, tuple(entry.bands)) if path.is_file() else source_at(path, entry.bands))
+            self.place(
+                Source(path, tuple(entry.bands)) if path.is_file() else source_at(path, entry.bands)
+            )
         assert self._found is not None
         source, stamp = self._found
-        wanted = {"bands": tuple(entry.bands), "height_m": entry.height_m, "full_scale": entry.full_scale}
+        wanted = {
+            "bands": tuple(entry.bands),
+            "height_m": entry.height_m,
+            "full_scale": entry.full_scale,
+        }
         if any(getattr(source, key) != value for key, value in wanted.items()):
             self._found = replace(source, **wanted), stamp
         return self._found[0]
@@ -132,7 +140,10 @@ def _is_read_alike(source: Source, made: ClassMap) -> bool:
     if reading := made.tags.get(mapfile.READING_TAG):
         return reading == source.reading
     # Maps of version 1 record less.
-    photo, bands = Photo.from_tags(made.tags), made.tags.get(mapfile.SOURCE_STAMP_TAG, "").split()[2:]
+    photo, bands = (
+        Photo.from_tags(made.tags),
+        made.tags.get(mapfile.SOURCE_STAMP_TAG, "").split()[2:],
+    )
     noted = SCALE_NOTE.search(made.tags.get(mapfile.NOTES_TAG, ""))
     if bands != list(map(str, source.bands)) or (noted and float(noted[1]) != source.full_scale):
         return False

@@ -37,7 +37,9 @@ def reported_in(results: Results) -> dict[str, Reported]:
     """By each flight's map, since its date may be corrected."""
     by_date = {flight.date: _reported(flight) for flight in results.flights}
     for row in results.change:
-        by_date[row.to_date].figures[row.zone, row.from_date, row.from_class, row.to_class] = row.hectares
+        by_date[row.to_date].figures[row.zone, row.from_date, row.from_class, row.to_class] = (
+            row.hectares
+        )
     return {flight.map.path: by_date[flight.date] for flight in results.flights}
 
 
@@ -67,7 +69,9 @@ def reported_in_tables(folder: Path, maps: Mapping[str, str]) -> dict[str, Repor
             flight = found.setdefault(row["date"], Reported(row["date"]))
             flight.points += bool(row.get("estimate_hectares"))
             if row["zone"] != COMMON:
-                flight.figures[row["zone"], row["class"]] = float(row["hectares"] or row["share"] or 0)
+                flight.figures[row["zone"], row["class"]] = float(
+                    row["hectares"] or row["share"] or 0
+                )
         for row in rows("change.csv"):
             key = row["zone"], row["from_date"], row["from_class"], row["to_class"]
             found[row["to_date"]].figures[key] = float(row["hectares"])
@@ -88,7 +92,9 @@ def restatements(
     pairs = {(one.from_date, one.to_date) for one in results.changes}
     for path, old in before.items():
         if (new := now.get(path)) is None:
-            yield Restatement(results.issued, old.date, ["removed"], [], _verdicts(old, Reported("")))
+            yield Restatement(
+                results.issued, old.date, ["removed"], [], _verdicts(old, Reported(""))
+            )
             continue
         reasons, verdicts = _reasons(old, new, remapped.get(path)), _verdicts(old, new)
         changed = defaultdict(list)
@@ -111,7 +117,11 @@ def restatements(
 def _reasons(old: Reported, new: Reported, remapped: str | None) -> list[str]:
     assert new.basis is not None
     if old.basis is None:
-        facts = {remapped: remapped, "date": old.date != new.date, "points": new.points and not old.points}
+        facts = {
+            remapped: remapped,
+            "date": old.date != new.date,
+            "points": new.points and not old.points,
+        }
         return [reason for reason, holds in facts.items() if reason and holds]
     reasons = [key for key, value in new.basis.items() if old.basis.get(key) != value]
     reasons = [key for key in reasons if key not in OF_THE_MAP]
@@ -133,7 +143,9 @@ def _verdicts(old: Reported, new: Reported) -> list[RestatedVerdict]:
 
 
 def _is_same(one: float, other: float) -> bool:
-    return isclose(one, other, rel_tol=100 * SAME_WITHIN, abs_tol=SAME_WITHIN) or (isnan(one) and isnan(other))
+    return isclose(one, other, rel_tol=100 * SAME_WITHIN, abs_tol=SAME_WITHIN) or (
+        isnan(one) and isnan(other)
+    )
 
 
 def edited_terms(before: Results, terms: Terms) -> Sequence[str]:

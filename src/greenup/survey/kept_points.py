@@ -1,20 +1,19 @@
 """Keeping check points in the survey's folder, so that no answer depends on a file elsewhere."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from greenup.accuracy.checks import map_for
+from greenup.accuracy.checks import is_evidence_for, map_for
 from greenup.accuracy.points import CheckPoints, read_points
 from greenup.core.errors import InputError
 from greenup.core.outputs import relative, unused_name
-from greenup.geo.grid import Grid
 from greenup.imagery.finding import split_layer
 from greenup.mapping.classmap import ClassMap
 from greenup.survey.checksums import Checksums
 from greenup.survey.commit import DRAFTS
 from greenup.survey.flight import Flight
-from greenup.survey.site import located
+from greenup.survey.site import FlightEntry, located
 from greenup.survey.zones import Zones
 
 CHECKS = "checks"
@@ -57,7 +56,7 @@ class PointKeeper:
                 file = split_layer(located(folder, name))[0]
                 if file.is_file() and checksums.of(file) != checksums.last(file):
                     read(name, flight, is_original=True)
-            for name in filter(lambda name: not self._is_kept(name), flight.entry.checked):
+            for name in filter(lambda name: not _is_kept(name), flight.entry.checked):
                 read(name, flight)
         for path in given:
             file, layer = split_layer(path)
@@ -71,57 +70,55 @@ class PointKeeper:
     def keep(self, maps: Sequence[ClassMap], zones: Zones) -> None:
         """Copy new points, and new answers to known ones, into the drafts of the update."""
         for one in self._incoming:
-            if self._merged(one, maps):
-                continue
-            if one.is_original:  # it now holds other points, which nobody has given
+            if any(one.name in flight.entry.checked for flight in self.flights) and _is_kept(
+                one.name
+            ):
                 continue
             index = self.flights.index(one.flight) if one.flight else map_for(one.points, maps)
+            # Points of a map that has been restated are of no flight, yet may be kept already.
+            among = range(len(maps)) if index is None else [index]
+            if any(self._merged(one, self.flights[i].entry, maps[i]) for i in among):
+                continue
             if index is None:
                 raise drawn_on_another_map(one.points)
-            entry, source = self.flights[index].entry, maps[index]
-            if self._is_kept(one.name):
-                entry.checked = [*entry.checked, one.name]
-                continue
-            points = replace(one.points, date=source.date)
-            if map_for(points, [source]) is not None:
-                points.require_classes(source.legend)
-                points = points.with_design(source, zones.in_crs(source.grid.crs).shapes)
-            taken = {self._name(file) for root in (self.folder, self.folder / DRAFTS) for file in root.glob(f"{CHECKS}/*")}
-            name = unused_name(f"{CHECKS}/{one.points.path.stem}", ".gpkg", taken)
-            self._save(points, name, source)
-            entry.checked = [*(other for other in entry.checked if other != one.name), name]
-            entry.checked_from = list(dict.fromkeys([*entry.checked_from, one.name]))
+            if not one.is_original:  # or it now holds other points, which nobody has given
+                self._add(one, self.flights[index].entry, maps[index], zones)
 
-    def _merged(self, one: _Incoming, maps: Sequence[ClassMap]) -> bool:
-        """Whether the survey already keeps these points. If so, their answers are taken in."""
-        for flight, source in zip(self.flights, maps, strict=True):
-            entry = flight.entry
-            if one.name in entry.checked and self._is_kept(one.name):
+    def _add(self, one: _Incoming, entry: FlightEntry, source: ClassMap, zones: Zones) -> None:
+        if _is_kept(one.name):
+            entry.checked.append(one.name)
+            return
+        points = one.points
+        if is_evidence_for(points, source):
+            points = points.with_design(source, zones.in_crs(source.grid.crs).shapes)
+        files = [*self.folder.glob(f"{CHECKS}/*"), *self.folder.glob(f"{DRAFTS}/{CHECKS}/*")]
+        taken = {f"{CHECKS}/{file.name}".casefold() for file in files}
+        name = unused_name(f"{CHECKS}/{points.path.stem}", ".gpkg", taken)
+        self._save(points, name, source)
+        entry.checked.append(name)
+        _note_original(entry, one.name)
+
+    def _merged(self, one: _Incoming, entry: FlightEntry, source: ClassMap) -> bool:
+        """Whether this flight already keeps these points. If so, their answers are taken in."""
+        for name in filter(_is_kept, entry.checked):
+            kept = read_points(self.file(name), [source.grid])
+            if kept.is_same_sample(one.points):
+                if (updated := kept.updated_by(one.points)).rows != kept.rows:
+                    self._save(updated, name, source)
+                _note_original(entry, one.name)
                 return True
-            for name in filter(self._is_kept, entry.checked if one.flight in (None, flight) else ()):
-                kept = read_points(self.file(name), _grids(maps))
-                if kept.is_same_sample(one.points):
-                    if (updated := kept.updated_by(one.points)) != kept:
-                        self._save(replace(updated, path=one.points.path), name, source)
-                    entry.checked = [other for other in entry.checked if other != one.name]
-                    entry.checked_from = list(dict.fromkeys([*entry.checked_from, one.name]))
-                    return True
         return False
 
     def _save(self, points: CheckPoints, name: str, source: ClassMap) -> None:
-        if map_for(replace(points, date=source.date), [source]) is not None:
+        if is_evidence_for(points, source):
             points.require_classes(source.legend)
-        draft = self.folder / DRAFTS / name
-        draft.parent.mkdir(parents=True, exist_ok=True)
-        draft.unlink(missing_ok=True)
-        points.save(draft, source.legend)
-
-    def _is_kept(self, name: str) -> bool:
-        return Path(name).parent == Path(CHECKS) and name.lower().endswith(".gpkg")
-
-    def _name(self, file: Path) -> str:
-        return f"{CHECKS}/{file.name}".casefold()
+        points.save(self.folder / DRAFTS / name, source.legend)
 
 
-def _grids(maps: Sequence[ClassMap]) -> list[Grid]:
-    return [one.grid for one in maps]
+def _is_kept(name: str) -> bool:
+    return Path(name).parent == Path(CHECKS) and name.lower().endswith(".gpkg")
+
+
+def _note_original(entry: FlightEntry, name: str) -> None:
+    entry.checked = [other for other in entry.checked if other != name]
+    entry.checked_from = list(dict.fromkeys([*entry.checked_from, name]))

@@ -126,7 +126,9 @@ class Overlay:
             common = np.logical_and.reduce([was, *(valid[date] for date in new)])
             pictures[-1][block.within(strip)] = _only(np.uint8(0), common)
             for date in new:
-                tally.common[:, date] += self._areas(_only(wide[date][inner], common), self.classes, block)
+                tally.common[:, date] += self._areas(
+                    _only(wide[date][inner], common), self.classes, block
+                )
             if known:
                 self._lose(tally, read, known, block, was & ~common)
         return tally, pictures

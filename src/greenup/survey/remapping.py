@@ -42,7 +42,9 @@ def _with_companions(path: Path) -> list[Path]:
 class Remapping:
     """Making one settles the site's model and resolution, and refuses what nobody asked for."""
 
-    def __init__(self, folder: Path, site: Site, flights: Sequence[Flight], options: Options) -> None:
+    def __init__(
+        self, folder: Path, site: Site, flights: Sequence[Flight], options: Options
+    ) -> None:
         self.folder, self.site, self.flights, self.options = folder, site, flights, options
         self.model = site.model_at(folder)
         self.todo: list[Flight] = []
@@ -50,7 +52,9 @@ class Remapping:
         self._notice_other_images()
         made = [flight.map for flight in flights if flight.map]
         is_gone = not (is_greenness(self.model) or Path(self.model).exists())
-        if is_gone and len(made) == len(flights) and not options.restate:  # maps outlive their model
+        if (
+            is_gone and len(made) == len(flights) and not options.restate
+        ):  # maps outlive their model
             self.facts = ModelFacts(made[0].model, made[0].legend, None)
             return
         self.facts = ModelFacts.of(self.model)
@@ -74,11 +78,17 @@ class Remapping:
 
     def _settle_resolution(self) -> None:
         site, facts = self.site, self.facts
-        if site.resolution_m and facts.checksum != site.model_checksum and not site.fixed_resolution:
+        if (
+            site.resolution_m
+            and facts.checksum != site.model_checksum
+            and not site.fixed_resolution
+        ):
             site.resolution_m = facts.resolution_for(site.resolution_m)
         if not site.resolution_m:
             coarsest_m = max(flight.grid.resolution_m() or 0 for flight in self.flights)
-            site.resolution_m = facts.resolution_for(coarsest_m) if coarsest_m else facts.resolution_m
+            site.resolution_m = (
+                facts.resolution_for(coarsest_m) if coarsest_m else facts.resolution_m
+            )
         site.model_checksum = facts.checksum
 
     @property
@@ -89,9 +99,13 @@ class Remapping:
     def _consider(self, flight: Flight) -> None:
         made, place = flight.map, self.folder / flight.entry.map
         if made is None or flight.is_new:
-            why = made and flight.outdated(made, self.facts.checksum, self.site.resolution_m, self._ratio)
+            why = made and flight.outdated(
+                made, self.facts.checksum, self.site.resolution_m, self._ratio
+            )
             if not made or why or made.tags.get(SOURCE_SUM_TAG) != flight.found_checksum:
-                check_outputs([place], flight.found.files() if flight.found else [], self.options.overwrite)
+                check_outputs(
+                    [place], flight.found.files() if flight.found else [], self.options.overwrite
+                )
                 self.todo.append(flight)
             return
         why = flight.outdated(made, self.facts.checksum, self.site.resolution_m, self._ratio)
@@ -112,7 +126,11 @@ class Remapping:
     def _resolution_of(self, flight: Flight) -> float | None:
         own_m, usual_m = flight.grid.resolution_m(), self.site.resolution_m
         if own_m and usual_m and self._ratio == NEAR_RESOLUTION:
-            return None if is_within(self.facts.resolution_for(own_m), usual_m, NEAR_RESOLUTION) else usual_m
+            return (
+                None
+                if is_within(self.facts.resolution_for(own_m), usual_m, NEAR_RESOLUTION)
+                else usual_m
+            )
         return usual_m
 
     def run(self, progress: Progress) -> tuple[list[ClassMap], dict[Path, Path]]:
@@ -125,7 +143,9 @@ class Remapping:
             by_resolution[self._resolution_of(flight)].append(job)
         for resolution_m, jobs in by_resolution.items():
             device, exact = self.options.device, self.options.exact
-            settings = MapSettings(self.model, resolution_m=resolution_m, device=device, exact=exact)
+            settings = MapSettings(
+                self.model, resolution_m=resolution_m, device=device, exact=exact
+            )
             mapper = open_mapper(settings)
             left = [job for job in jobs if read_tags(job.out).get(JOB_TAG) != job.identity(mapper)]
             make_maps(left, settings, mapper, self.options.scheduler, progress)

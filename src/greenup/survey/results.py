@@ -228,7 +228,9 @@ class Results(BaseModel, frozen=True, ser_json_inf_nan="strings"):
         if self.common:
             hectares = self.common.hectares[SITE][number]
             for name, own in zip(self.legend.names, hectares, strict=True):
-                yield Area(flight.date, COMMON, name, own, own / sum(hectares) if any(hectares) else None)
+                yield Area(
+                    flight.date, COMMON, name, own, own / sum(hectares) if any(hectares) else None
+                )
         yield from flight.areas[classes:]
 
     @property

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import shapely
 
-from greenup.accuracy.checks import map_for
-from greenup.accuracy.points import CheckPoints, read_points
+from greenup.accuracy.checks import is_evidence_for
+from greenup.accuracy.points import read_points
 from greenup.core.classes import Classes
 from greenup.core.dates import is_date
 from greenup.core.progress import Progress
@@ -105,13 +105,15 @@ class Series:
         has_rules = any(one.cell_rule for one in self.terms.criteria)
         needs_patches = is_last and source.grid.crs is not None
         for old in self.before.flights if self.before else ():
-            if (old.basis, old.map.path) == (basis, flight.path) and (old.patches or not needs_patches):
+            if (old.basis, old.map.path) == (basis, flight.path) and (
+                old.patches or not needs_patches
+            ):
                 return old if has_rules or is_last else replace(old, patches=[])
 
         files = [read_points(path, [source.grid]) for path in flight.points]
-        unused = [file for file in files if _is_of_another_map(file, source)]
+        own = [file for file in files if is_evidence_for(file, source)]
+        unused = [file for file in files if not any(file is one for one in own)]
         with progress.task(f"Measuring {Path(flight.path).name}") as update:
-            own = [file for file in files if not any(file is one for one in unused)]
             layers = read_layers(source, own, self.terms, is_last, update)
         self.previews[source.date] = layers.preview
         record = map_record(source, flight.path, flight.checksum, self.terms.cover)
@@ -120,14 +122,12 @@ class Series:
         return results
 
 
-def _is_of_another_map(points: CheckPoints, source: ClassMap) -> bool:
-    return map_for(replace(points, date=source.date), [source]) is None
-
-
 def _cautions(flights: Sequence[FlightResults], terms: Terms) -> Iterator[Caution]:
     maps = [flight.map for flight in flights]
     if undated := [f.date for f in flights if not is_date(f.date) and f.map.resolution_m]:
-        yield Caution("undated" if len(flights) == 1 else "undated_order", {"names": ", ".join(undated)})
+        yield Caution(
+            "undated" if len(flights) == 1 else "undated_order", {"names": ", ".join(undated)}
+        )
     if len({checksum_in(one.model) for one in maps if one.model}) > 1:
         yield Caution("models", {})
     if any(one.is_greenness for one in maps):

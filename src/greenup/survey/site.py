@@ -119,7 +119,9 @@ def write_site(folder: Path, change: SiteChange) -> None:
     _update(document, now.model_dump(), change.before, change.after)
     document["flight"] = tables = tomlkit.aot()
     for before, after in change.flights:
-        same = [i for i, (_, own) in enumerate(left) if _is_same(own, before) or _is_same(own, after)]
+        same = [
+            i for i, (_, own) in enumerate(left) if _is_same(own, before) or _is_same(own, after)
+        ]
         if same:
             table, own = left.pop(same[0])
         elif before is None:

@@ -119,7 +119,10 @@ class Survey:
         remapping = Remapping(self.folder, site, flights, options)
         if before != site.model_checksum and "cover" not in asked:
             site.cover = []  # those were another model's classes
-        grids = {self.folder / one.entry.map if one.imagery is None else one.image_path: one.grid for one in flights}
+        grids = {
+            self.folder / one.entry.map if one.imagery is None else one.image_path: one.grid
+            for one in flights
+        }
         terms = Terms.read(site, self.folder, grids, remapping.legend)
         if not options.restate and any(one.entry.map not in reported for one in flights):
             self._require_asked(terms, asked)
@@ -132,7 +135,9 @@ class Survey:
         with gdal_settings(), writing(self.folder / "report.html"):
             drafts.mkdir()
             keeper.keep(maps, terms.zones)
-            measurable = [self._measurable(*pair, keeper) for pair in zip(flights, maps, strict=True)]
+            measurable = [
+                self._measurable(*pair, keeper) for pair in zip(flights, maps, strict=True)
+            ]
             series = Series(measurable, terms, site, maps[0].grid, self.results, self.folder)
             results = series.measure(drafts, progress)
             restated = list(history.restatements(reported, results, remapping.reasons))

@@ -32,7 +32,9 @@ def zone_names(areas: Features, everything: Features, field: str) -> tuple[list[
     taken = set(names)
     for number, name in enumerate(names, 1):
         if not name:
-            names[number - 1] = f"zone {number}" + ("" if f"zone {number}" not in taken else " (unnamed)")
+            names[number - 1] = f"zone {number}" + (
+                "" if f"zone {number}" not in taken else " (unnamed)"
+            )
     return names, areas.spelt.get(key, key)
 
 
@@ -63,7 +65,9 @@ def _naming_field(areas: Features) -> str:
         return next(iter([*varied, *filter(tells_apart, [*texts, "id"])]), "")
     rivals = list(filter(tells_apart, [*named, *texts] if is_one_value else named))
     if rivals:
-        raise _which_field(areas.path, areas.spelt.get(best, best), areas.spelt.get(rivals[0], rivals[0]))
+        raise _which_field(
+            areas.path, areas.spelt.get(best, best), areas.spelt.get(rivals[0], rivals[0])
+        )
     return best
 
 

@@ -2,11 +2,9 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import shapely
 from rasterio.crs import CRS
 from shapely import Geometry
@@ -14,7 +12,7 @@ from shapely import Geometry
 from greenup.core.errors import InputError
 from greenup.geo.features import read_features
 from greenup.geo.grid import Grid
-from greenup.geo.shapes import area_of, reproject
+from greenup.geo.shapes import frame_of, reproject
 from greenup.measures.layers import SITE
 from greenup.survey.results import COMMON
 from greenup.survey.zone_names import zone_names
@@ -52,12 +50,12 @@ class Zones:
         return (frame_of(grid) if shape is None else shape).difference(self.exempt)
 
 
-def frame_of(grid: Grid) -> Geometry:
-    return shapely.Polygon(np.column_stack(grid.outline())[::16])
-
-
 def read_zones(
-    zones: Path | str | None, exempt: Path | str | None, crs: str | None, grids: dict[Path, Grid], field: str | None = None
+    zones: Path | str | None,
+    exempt: Path | str | None,
+    crs: str | None,
+    grids: dict[Path, Grid],
+    field: str | None = None,
 ) -> Zones:
     """`grids` are those of the maps, or of the imagery that is about to be mapped."""
     first = next(iter(grids.values()))
@@ -89,15 +87,3 @@ def read_zones(
         areas = read_features(exempt).stated(crs, first, CRS_HELP).polygons()
         left_out = shapely.union_all(areas.placed(list(grids.values())))
     return Zones(first.crs, shapes, left_out, rough, named_by, joined)
-
-
-def partition(shapes: Sequence[Geometry], grid: Grid) -> list[Geometry]:
-    """The grid's ground, cut into parts that each lie in the same set of `shapes`."""
-    frame = frame_of(grid)
-    lines = shapely.union_all(shapely.boundary([frame, *map(area_of, shapes)]))
-    faces = shapely.get_parts(shapely.polygonize(shapely.get_parts(lines)))
-    tree, parts = shapely.STRtree(shapes), defaultdict(list)
-    for face, point in zip(faces, shapely.point_on_surface(faces), strict=True):
-        if frame.contains(point):
-            parts[tuple(sorted(tree.query(point, predicate="within").tolist()))].append(face)
-    return [shapely.union_all(parts[key]) for key in sorted(parts)]

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from greenup.accuracy.answers import offered_answers
 from greenup.accuracy.points import set_truth
 from greenup.core.errors import InputError, choices
 from greenup.core.outputs import checksum, relative
 from greenup.geo.features import read_features, text_of
 from greenup.mapping.classmap import ClassMap
 from greenup.studio.painting.workspace import OpenFlight, Workspace
-
-CHECKS = "checks"
+from greenup.survey.kept_points import CHECKS
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class Check:
     @classmethod
     def of(cls, workspace: Workspace, flight: OpenFlight) -> Self:
         site = workspace.site()
-        if (made := workspace.map_of(flight, site)) is None:
-            raise InputError(f"{flight.image} has no map to check yet. Run the survey first.")
+        if (made := workspace.map_of(flight)) is None:
+            raise InputError(f"{flight.name} has no map to check yet. Run the survey first.")
         mark = checksum(made.path)[:8]
         path = workspace.folder / CHECKS / f"{made.path.stem}-{mark}.gpkg"
         is_counted = relative(path, workspace.folder) in workspace.entry(flight, site).checked
@@ -58,7 +58,7 @@ class Check:
                 f"{self.path} is complete and its verdicts are out, so its answers stand. "
                 "Correct a real mistake in QGIS."
             )
-        if truth not in (names := self.made.legend.names):
+        if truth not in (names := offered_answers(self.made.legend)):
             raise InputError(f"{self.made.path} has no class '{truth}'. {choices(truth, names)}")
         set_truth(self.path, {number: truth})
 

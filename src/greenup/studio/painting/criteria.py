@@ -5,8 +5,7 @@ from typing import Any
 import tomlkit
 
 from greenup.core.outputs import staged_file
-from greenup.core.text import plain_keys, read_toml
-from greenup.measures.criteria import resolve
+from greenup.measures.criteria import checked_criteria, typed_criteria
 from greenup.studio.painting.outlines import PLAN, read_outlines
 from greenup.studio.painting.workspace import Workspace
 from greenup.survey.site import Site
@@ -17,20 +16,15 @@ CriterionTable = dict[str, Any]  # one [[criterion]] table
 
 def read_criteria(workspace: Workspace, site: Site) -> list[CriterionTable]:
     """As typed and unchecked, so that one which no longer fits can still be seen and removed."""
-    data = plain_keys(read_toml(workspace.folder / site.criteria)) if site.criteria else {}
-    criteria = data.get("criterion", data.get("criteria", []))
-    return [
-        r for r in (criteria if isinstance(criteria, list) else [criteria]) if isinstance(r, dict)
-    ]
+    return typed_criteria(workspace.folder / site.criteria) if site.criteria else []
 
 
 def add_criterion(workspace: Workspace, criterion: CriterionTable) -> None:
     with workspace.changing() as site:
         criteria = [*read_criteria(workspace, site), criterion]
         zones = list(read_outlines(workspace, site, "zones").shapes)
-        resolve(
-            {"criterion": criteria}, workspace.folder / FILE, workspace.model(site).legend, zones
-        )
+        given = [_given(one) for one in criteria]
+        checked_criteria(given, workspace.folder / FILE, workspace.model(site).legend, zones)
         _write(workspace, site, criteria)
 
 
@@ -45,9 +39,11 @@ def remove_criterion(workspace: Workspace, criterion: CriterionTable) -> None:
 
 def _write(workspace: Workspace, site: Site, criteria: list[CriterionTable]) -> None:
     if criteria:
-        given = [
-            {key: v for key, v in criterion.items() if v is not None} for criterion in criteria
-        ]
+        given = [_given(one) for one in criteria]
         with staged_file(workspace.folder / FILE) as scratch:
             scratch.write_text(tomlkit.dumps({"criterion": given}), encoding="utf-8")
     site.criteria = FILE if criteria else ""
+
+
+def _given(criterion: CriterionTable) -> CriterionTable:
+    return {key: value for key, value in criterion.items() if value is not None}

@@ -24,12 +24,13 @@ WHOLE_FILES = tuple(suffix for suffix in (*VECTOR_SUFFIXES, ".json") if suffix !
 def read_outlines(workspace: Workspace, site: Site, kind: Kind) -> Zones:
     """Exempt areas are read like zones, so that each has a name to be removed by."""
     file = getattr(site, kind)
-    return _read(workspace, workspace.folder / file if file else None, site.zones_crs)
+    field = site.zones_field if kind == "zones" else ""
+    return _read(workspace, workspace.folder / file if file else None, site.zones_crs, field)
 
 
-def _read(workspace: Workspace, file: Path | None, crs: str) -> Zones:
+def _read(workspace: Workspace, file: Path | None, crs: str, field: str = "") -> Zones:
     grids = {flight.imagery.source.path: flight.imagery.source.grid for flight in workspace.flights}
-    return read_zones(file, None, crs or None, grids)
+    return read_zones(file, None, crs or None, grids, field)
 
 
 def draw_outline(
@@ -64,7 +65,14 @@ def _write(workspace: Workspace, site: Site, kind: Kind, outlines: Zones) -> Non
         with staged_file(workspace.folder / file) as scratch:
             shapes, names = list(outlines.shapes.values()), list(outlines.shapes)
             write_layer(scratch, kind, shapes, {"name": names}, outlines.crs, "MultiPolygon")
-    setattr(site, kind, file)
+    _use(site, kind, file)
+
+
+def _use(site: Site, kind: Kind, file: str) -> None:
+    if kind == "zones":
+        site.zones, site.zones_field = file, ""
+    else:
+        site.exempt = file
 
 
 def import_outlines(workspace: Workspace, kind: Kind, name: str, data: bytes, crs: str) -> None:
@@ -88,5 +96,5 @@ def import_outlines(workspace: Workspace, kind: Kind, name: str, data: bytes, cr
             ) from None
         with staged_file(workspace.folder / file) as scratch:
             scratch.write_bytes(data)
-        setattr(site, kind, file)
+        _use(site, kind, file)
         site.zones_crs = crs or site.zones_crs

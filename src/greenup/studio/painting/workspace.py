@@ -6,18 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import RLock
 
-from greenup.core.dates import flight_dates, in_date_order
 from greenup.core.errors import InputError
 from greenup.core.outputs import distinct_names, unused_name
 from greenup.core.progress import Progress
 from greenup.imagery.finding import find_imagery
-from greenup.imagery.sources import Source
 from greenup.mapping.classmap import ClassMap
 from greenup.mapping.models import ModelFacts
 from greenup.studio.painting.class_list import ClassList
 from greenup.studio.painting.flight_imagery import FlightImagery
 from greenup.studio.painting.strokes import Strokes
-from greenup.survey.site import SITE_FILE, Flight, Site, located, read_site, write_site
+from greenup.survey.site import SITE_FILE, FlightEntry, Site, read_site
+from greenup.survey.survey import Survey
 
 PAINTED, CACHE = "painted", ".studio"
 
@@ -27,7 +26,7 @@ class OpenFlight:
     """One flight, open for painting."""
 
     name: str  # its date, where it has one
-    image: str  # as the site file has it
+    map: str  # as the site file has it
     imagery: FlightImagery
     strokes: Strokes
 
@@ -43,55 +42,51 @@ class Workspace:
         progress: Progress,
     ) -> None:
         self.folder, self._lock = folder, RLock()
-        site = read_site(folder) if (folder / SITE_FILE).is_file() else Site()
-        site.add_flights(
-            folder, find_imagery(images, bands, progress, folder) if images else [], dates
-        )
-        entries, sources = [], []
-        for entry in site.flight:
-            if source := entry.source(folder):
-                entries.append(entry)
-                sources.append(source)
-            else:
-                progress.say(f"Skipped {located(folder, entry.image)}: it is missing.")
-        if not entries:
-            raise InputError(
-                f"{folder / SITE_FILE} names no imagery that exists. "
-                f"Correct its paths, or add a flight: greenup studio {folder} ORTHO.tif"
-            )
-        if not site.model_checksum:  # a survey's resolution changes only with its model
-            site.resolution_m = resolution_m or site.resolution_m
-        coarsest = max(source.grid.resolution_m() or 0 for source in sources)
-        resolution_m = resolution_m or site.resolution_m or coarsest or None
-        self.flights = _open_flights(site, folder, entries, sources, resolution_m)
+        with Survey.edit(folder) as survey:
+            survey.add(find_imagery(images, bands, progress, folder) if images else [], dates)
+            site = survey.site
+            for flight in survey.flights:
+                if flight.imagery is None:
+                    progress.say(f"Skipped {flight.date}: {flight.image_path} no longer holds it.")
+            sizes_m = [one.grid.resolution_m() or 0 for one in survey.flights if one.imagery]
+            if not sizes_m:
+                raise InputError(
+                    f"{folder / SITE_FILE} names no imagery that exists. "
+                    f"Give the imagery again: greenup studio {folder} ORTHO.tif"
+                )
+            if resolution_m and not site.model_checksum:  # afterwards only a restating changes it
+                site.resolution_m, site.fixed_resolution = resolution_m, True
+            self.flights = _open_flights(survey, resolution_m or site.resolution_m or max(sizes_m))
         self.class_list = ClassList(
             folder / PAINTED / "legend.toml", [s.strokes for s in self.flights]
         )
         if not self.class_list.classes() and (folder / site.model).is_dir():
             self.class_list.use(self.model(site).legend)
-        write_site(folder, site)
 
     def site(self) -> Site:
         """Read afresh, since a survey or the user may have changed it."""
         return read_site(self.folder)
 
     @contextmanager
-    def changing(self) -> Iterator[Site]:
-        with self._lock:
-            site = self.site()
-            yield site
-            write_site(self.folder, site)
+    def editing(self) -> Iterator[Survey]:
+        with self._lock, Survey.edit(self.folder) as survey:
+            yield survey
 
-    def entry(self, flight: OpenFlight, site: Site) -> Flight:
+    @contextmanager
+    def changing(self) -> Iterator[Site]:
+        with self.editing() as survey:
+            yield survey.site
+
+    def entry(self, flight: OpenFlight, site: Site) -> FlightEntry:
         for entry in site.flight:
-            if entry.image == flight.image:
+            if entry.map == flight.map:
                 return entry
         raise InputError(
-            f"{self.folder / SITE_FILE} no longer lists {flight.image}. Start the studio again."
+            f"{self.folder / SITE_FILE} no longer lists {flight.name}. Start the studio again."
         )
 
-    def map_of(self, flight: OpenFlight, site: Site) -> ClassMap | None:
-        path = self.folder / self.entry(flight, site).map
+    def map_of(self, flight: OpenFlight) -> ClassMap | None:
+        path = self.folder / flight.map
         return ClassMap.open(path) if path.is_file() else None
 
     def model(self, site: Site) -> ModelFacts:
@@ -103,25 +98,22 @@ class Workspace:
         return site.model_checksum not in ("", self.model(site).checksum)
 
 
-def _open_flights(
-    site: Site,
-    folder: Path,
-    entries: Sequence[Flight],
-    sources: Sequence[Source],
-    resolution_m: float | None,
-) -> list[OpenFlight]:
-    """In date order. Gives each flight a file for its strokes."""
-    paths, flights = [source.path for source in sources], []
-    for entry, source, stem in zip(entries, sources, distinct_names(paths), strict=True):
-        taken = {other.labels.casefold() for other in site.flight}
+def _open_flights(survey: Survey, resolution_m: float) -> list[OpenFlight]:
+    """Those whose imagery is at hand. Gives each a file for its strokes."""
+    folder, opened = survey.folder, []
+    stems = distinct_names([flight.image_path for flight in survey.flights])
+    for flight, stem in zip(survey.flights, stems, strict=True):
+        entry, source = flight.entry, flight.imagery
+        if source is None:
+            continue
+        taken = {other.entry.labels.casefold() for other in survey.flights}
         entry.labels = entry.labels or unused_name(f"{PAINTED}/{stem.as_posix()}", ".gpkg", taken)
         if not (folder / entry.labels).resolve().is_relative_to(folder.resolve()):
             raise InputError(
                 f"{folder / SITE_FILE} puts the labels {entry.labels} outside its folder. "
                 "Move them into it, or remove that line."
             )
-        date = entry.date or (None if source.is_photo else flight_dates([source.path], ())[0])
-        imagery = FlightImagery.of(source, resolution_m)
+        imagery = FlightImagery.of(source, resolution_m or None)
         strokes = Strokes(folder / entry.labels, imagery)
-        flights.append(OpenFlight(date or stem.as_posix(), entry.image, imagery, strokes))
-    return [flights[index] for index in in_date_order([flight.name for flight in flights], paths)]
+        opened.append(OpenFlight(flight.date, entry.map, imagery, strokes))
+    return opened

@@ -7,10 +7,10 @@ from flask import Blueprint, Flask, Response, abort, request, send_file, send_fr
 from werkzeug.exceptions import HTTPException
 
 from greenup.core.errors import InputError
-from greenup.report.page import REPORT
 from greenup.studio.web import paint_routes, state, survey_routes, tiles
 from greenup.studio.web.guard import guard
 from greenup.studio.web.session import Session
+from greenup.survey.commit import REPORT
 
 STATIC = Path(__file__).parent / "static"
 MAX_UPLOAD_BYTES = 2**27

@@ -20,7 +20,7 @@ from greenup.studio.painting.class_list import SETS
 from greenup.studio.painting.encoder import ENCODERS
 from greenup.studio.painting.workspace import CACHE, Workspace
 from greenup.studio.web.session import Session
-from greenup.survey.site import survey_among
+from greenup.survey.survey import survey_among
 from greenup.training.recipe import Recipe
 from greenup.training.recipes import read_recipe
 

@@ -1,9 +1,8 @@
 """What the page shows. It polls the cheap `pulse`, and asks for the rest when that has changed."""
 
-import csv
 from collections import Counter
 from collections.abc import Callable
-from pathlib import Path
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,9 @@ from flask import Blueprint
 from greenup.core.errors import InputError
 from greenup.core.text import name_key
 from greenup.mapping.models import GREENNESS
+from greenup.measures.layers import SITE
 from greenup.models.card import COVER_FOLDER
-from greenup.report.page import REPORT
+from greenup.report.page import quantity
 from greenup.studio.painting.class_list import SETS
 from greenup.studio.painting.criteria import read_criteria
 from greenup.studio.painting.flight_imagery import FlightImagery
@@ -22,6 +22,8 @@ from greenup.studio.painting.outlines import Kind, read_outlines
 from greenup.studio.painting.strokes import stamp
 from greenup.studio.painting.workspace import OpenFlight, Workspace
 from greenup.studio.web.requests import flight_at, session
+from greenup.survey.commit import REPORT
+from greenup.survey.results import FlightResults, read_results
 from greenup.survey.site import SITE_FILE, Site
 
 blueprint = Blueprint("state", __name__, url_prefix="/api")
@@ -99,7 +101,8 @@ def describe_site(index: int) -> dict[str, Any]:
             faults.append(str(error))
             return otherwise
 
-    own, made = workspace.entry(flight, site), attempt(lambda: workspace.map_of(flight, site), None)
+    made, results = attempt(lambda: workspace.map_of(flight), None), read_results(workspace.folder)
+    own = next((f for f in results.flights if f.map.path == flight.map), None) if results else None
     return {
         **site.model_dump(include={"name", "permit", "language"}),
         "folder": str(workspace.folder.resolve()),
@@ -112,9 +115,7 @@ def describe_site(index: int) -> dict[str, Any]:
         "criteria": attempt(lambda: read_criteria(workspace, site), []),
         "map_classes": made and list(made.legend.classes.items()),
         "has_report": (workspace.folder / REPORT).is_file(),
-        "checked": bool(own.checked),
-        "verdicts": _rows(workspace.folder / "criteria.csv", own.date),
-        "areas": _rows(workspace.folder / "areas.csv", own.date),
+        **_shown(own),
         "faults": list(dict.fromkeys(faults)),
     }
 
@@ -138,8 +139,21 @@ def _outlines(
     ]
 
 
-def _rows(table: Path, date: str) -> list[dict[str, str]]:
-    if not table.is_file():
-        return []
-    with table.open(encoding="utf-8-sig", newline="") as file:
-        return [row for row in csv.DictReader(file) if row.get("date") == date]
+def _shown(flight: FlightResults | None) -> dict[str, Any]:
+    """As they were judged, whatever the criteria have become since."""
+    if flight is None:
+        return {"checked": False, "verdicts": [], "areas": []}
+    verdicts = [
+        {
+            "zone": one.zone,
+            "criterion": one.criterion.name,
+            "verdict": one.verdict,
+            "basis": one.basis,
+            "found": quantity(one.value, one.criterion.unit, one.threshold),
+            "limit": quantity(one.threshold, one.criterion.unit),
+            "at_least": one.criterion.at_least is not None,
+        }
+        for one in flight.verdicts
+    ]
+    areas = [asdict(area) for area in flight.areas if area.zone == SITE]
+    return {"checked": bool(flight.points), "verdicts": verdicts, "areas": areas}

@@ -1,18 +1,20 @@
-"""The page's long steps. Each goes through the same Python API as the commands."""
+"""The page's long steps. Each goes through the same code as the commands."""
 
 import shutil
 from itertools import count
+from pathlib import Path
 
 from greenup.core.errors import InputError
 from greenup.core.outputs import scratch_in, writing
 from greenup.core.progress import Progress
+from greenup.jobs.measure import render, say_cautions
 from greenup.jobs.sample import sample
-from greenup.jobs.survey import survey
 from greenup.jobs.train import train
 from greenup.studio.painting.checks import Check
 from greenup.studio.painting.live import LiveMap
 from greenup.studio.painting.pseudo_labels import write_pseudo_labels
 from greenup.studio.painting.workspace import CACHE, Workspace
+from greenup.survey.remapping import Options
 from greenup.training.recipe import Recipe
 
 MODELS = "models"
@@ -43,26 +45,22 @@ def keep_model(
 
 
 def run_survey(workspace: Workspace, restate: bool, progress: Progress) -> None:
-    with workspace.changing() as site:
-        if workspace.is_outdated(site):
-            if not restate:
-                raise InputError(
-                    f"The maps in {workspace.folder} were made with another model, and mixing them "
-                    "would show change where there is none. Tick “Map every date anew”."
-                )
-            for flight in (flight for flight in site.flight if flight.checked):
-                progress.say(
-                    f"The check points of {flight.date} were of the old map. Check it again."
-                )
-                flight.checked = []
-        before = workspace.site()
-    try:
-        # A first survey that was cancelled may have left maps, which no report stands on.
-        survey(workspace.folder, restate=restate or not before.model_checksum, progress=progress)
-    except BaseException:
-        with workspace.changing() as site:
-            site.flight = before.flight
-        raise
+    if workspace.is_outdated(workspace.site()) and not restate:
+        raise InputError(
+            f"The maps in {workspace.folder} were made with another model, and mixing them "
+            "would show change where there is none. Tick “Map every date anew”."
+        )
+    _update(workspace, Options(restate), [], progress)
+
+
+def _update(
+    workspace: Workspace, options: Options, checked: list[Path], progress: Progress
+) -> None:
+    """The page shows the zones and criteria, so whoever runs the survey asks for them as they are."""
+    with workspace.editing() as survey:
+        survey.add([], ())
+        results = survey.update(render, options, checked, ("zones", "exempt", "criteria"), progress)
+    say_cautions(results, progress)
 
 
 def draw_points(workspace: Workspace, check: Check, points: int | None, progress: Progress) -> None:
@@ -72,6 +70,7 @@ def draw_points(workspace: Workspace, check: Check, points: int | None, progress
         check.path,
         zones=workspace.folder / site.zones if site.zones else None,
         zones_crs=site.zones_crs or None,
+        zones_field=site.zones_field or None,
         points=points,
         seed=check.seed,
         progress=progress,
@@ -79,4 +78,4 @@ def draw_points(workspace: Workspace, check: Check, points: int | None, progress
 
 
 def count_points(workspace: Workspace, check: Check, progress: Progress) -> None:
-    survey(workspace.folder, checked=[check.path], progress=progress)
+    _update(workspace, Options(), [check.path], progress)

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from flask import Blueprint, request
 from pydantic import Field
 
+from greenup.accuracy.answers import offered_answers
 from greenup.accuracy.points import MAX_POINTS
 from greenup.studio.painting import criteria, outlines
 from greenup.studio.painting.checks import Check
@@ -135,9 +136,10 @@ def run_survey() -> dict[str, Any]:
 def describe_check(index: int) -> dict[str, Any]:
     """Nothing in it tells what the map says at a point."""
     check = Check.of(session().workspace, flight_at(index))
+    legend, colours = check.made.legend, check.made.legend.classes
     return {
         "points": list(map(asdict, check.points())),
-        "classes": list(check.made.legend.classes.items()),
+        "classes": [(name, colours.get(name, "#FFFFFF")) for name in offered_answers(legend)],
         "counted": check.is_counted,
     }
 

@@ -43,7 +43,7 @@ def test_only_ground_valid_on_both_dates_is_compared(tmp_path):
 def test_shift_between_flights_is_measured_and_corrected(tmp_path):
     off = {"transform": Affine.translation(2, -1.5) @ north_up()}
     measured = compared(tmp_path, (AFTER, off), (AFTER, {}))
-    shift = measured.findings.comparison.changes[0].shift
+    shift = measured.results.changes[0].shift
     assert (shift.east_m, shift.north_m, shift.residual_m) == pytest.approx((2, -1.5, 0), abs=0.1)
     pairs = [(row.from_date, row.to_date) for row in measured.change[::9]]
     assert pairs == [("2020", "2021"), ("2021", "2022"), ("2020", "2022")]

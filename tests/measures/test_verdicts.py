@@ -106,8 +106,8 @@ def test_patches_join_across_the_borders_of_blocks(tmp_path):
         ({"classes": ["plant"], "at_least": 0.5}, "unknown class 'plant'. Did you mean 'plants'"),
         ({"zones": ["B"], "at_least": 0.5}, "unknown zone 'B'"),
         ({"at_least": 70}, "write 0.7"),
-        ({"at_leest": 0.5}, "unknown key 'criterion.1.at_leest'"),
-        ({"measure": "sparse_share", "at_most": 0.1}, "needs cell_m"),
+        ({"at_leest": 0.5}, "criterion 1, has an unknown key 'at_leest'"),
+        ({"measure": "sparse_share", "at_most": 0.1}, "lacks the key 'cell_m'"),
     ],
 )
 def test_faulty_criteria_are_refused_before_anything_is_written(tmp_path, criterion, cause):
@@ -141,6 +141,7 @@ def test_sample_is_stratified_repeatable_and_hides_the_map(tmp_path):
         key for key in points.fields[0] if len({fields[key] for fields in points.fields}) > 1
     }
     assert varying == {"point", "longitude", "latitude"}
+    (tmp_path / "points.gpkg").unlink()
     assert checked_points(tmp_path, points=200)[1].shapes == points.shapes
 
 
