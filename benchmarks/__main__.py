@@ -17,6 +17,7 @@ SPEED = [
         mapping.peak,
     ),
     *(mapping.forms, mapping.small_image, mapping.photos, mapping.video),
+    *(surveys.many_flights, surveys.many_zones),
     *(surveys.zones, surveys.greenness, surveys.gigapixel),
     *(training.steps, training.first_step, training.from_disk, features.features),
     *(studio.studio_response, studio.studio_opening),

@@ -3,10 +3,13 @@
 import json
 
 import numpy as np
+import rasterio
 
 import greenup
 from benchmarks.harness import cli, peer, race, row, timed
 from benchmarks.mapping import DECODE
+from greenup.accuracy.points import set_truth
+from greenup.core.legend import MINE
 
 GIGAPIXEL = 32_000
 
@@ -27,6 +30,43 @@ def zones(inputs):
             ).max(),
         )
     row("Its hectares per class and zone", f"within {worst:.4%}", "exactextract")
+
+
+def many_flights(inputs):
+    """Every flight has a footprint of its own, so the common ground shrinks each time."""
+    with rasterio.open(inputs.ortho(3072, 3072)) as raster:
+        pixels, profile = raster.read(), raster.profile
+    flights = []
+    for number in range(21):
+        inset = pixels.copy()
+        inset[:, : 3 * number], inset[:, :, 3072 - 2 * number :] = 0, 0
+        flights.append(inputs.work / f"flight-{2004 + number}.tif")
+        with rasterio.open(flights[-1], "w", **profile) as raster:
+            raster.write(inset)
+    times = []
+    for count in (2, 20):
+        out = inputs.work / "out"
+        cli("survey", *flights[:count], "--out", out, "--zones", inputs.zones(3072), clear=out)
+        times.append(cli("survey", out, flights[-1]))
+    ratio = f"{times[1].seconds / times[0].seconds:.1f}× as long"
+    row("Adding a flight of 9 Mpx to 20", times[1], "adding it to 2", times[0], ratio)
+
+
+def many_zones(inputs):
+    classes, out, times = inputs.class_map(4096), inputs.work / "out", []
+    criteria, points = inputs.work / "criteria.toml", inputs.work / "points.gpkg"
+    criteria.write_text(
+        '[[criterion]]\nname = "c"\nmeasure = "share"\nclasses = ["vegetation"]\nat_least = 0.3'
+    )
+    for count in (100, 1000):
+        points.unlink(missing_ok=True)
+        plan = inputs.zones(4096, count)
+        greenup.sample(classes, points, legend="mine", zones=plan, points=10 * count, seed=0)
+        set_truth(points, {n: MINE.names[n % 3] for n in range(1, 10 * count + 1)})
+        terms = "--zones", plan, "--criteria", criteria, "--checked", points
+        times.append(cli("measure", classes, "--legend", "mine", *terms, "--out", out, clear=out))
+    ratio = f"{times[1].seconds / times[0].seconds:.1f}× as long"
+    row("`measure`, 1,000 zones with ten check points each", times[1], "100 zones", times[0], ratio)
 
 
 def surveyed(inputs, height, width, *options):

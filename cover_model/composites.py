@@ -48,7 +48,9 @@ class Crop:
         self.rgb = cv2.blendLinear(shaded, self.rgb, stencil, 1 - stencil)
 
 
-def _placement(random: Generator, centre: Sequence[float], zoom: float) -> np.ndarray:
+def _placement(
+    random: Generator, centre: np.ndarray | tuple[float, float], zoom: float
+) -> np.ndarray:
     """Turns, mirrors and zooms about `centre` (x, y), which lands in the middle of a crop."""
     angle = random.uniform(0, 360) if random.random() < 0.6 else 90 * random.integers(4)
     matrix = cv2.getRotationMatrix2D((0, 0), float(angle), zoom)
@@ -149,7 +151,7 @@ class Compositor:
         self._cast_shadows(crop, random)
         return crop
 
-    def stencil(self, random: Generator, *kinds: Sequence[Field]) -> Field:
+    def stencil(self, random: Generator, *kinds: list[Field]) -> Field:
         kind = kinds[random.integers(len(kinds))]
         return _spread(random, kind[random.integers(len(kind))])
 

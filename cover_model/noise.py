@@ -1,11 +1,13 @@
 """Random fields, from which made-up ground gets its shapes."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-Field = NDArray[np.float32]
+Field = NDArray[np.floating[Any]]
 
 
 def log_uniform(random: Generator, low: float, high: float) -> float:

@@ -106,7 +106,18 @@ def _outcrop(random: Generator) -> Relief:
     return ledges * size_px * random.uniform(0.05, 0.25), 0.05 * np.sin(crags * 5)
 
 
-FEATURES = (*[_stones] * 4, _rills, _rills, _benches, _heaps, _tracks, _tracks, _rip_lines, _cracks)
+FEATURES = (
+    *[_stones] * 4,
+    _rills,
+    _rills,
+    _benches,
+    _heaps,
+    _tracks,
+    _tracks,
+    _rip_lines,
+    _cracks,
+    _outcrop,
+)
 
 
 def _sunlight(height: Field, elevation: float) -> Field:
@@ -140,8 +151,8 @@ def render_spoil(random: Generator) -> Rgb:
     height *= log_uniform(random, 0.1, 2.5)
     tone = np.zeros_like(height)
     for _ in range(random.choice(4, p=(0.08, 0.35, 0.37, 0.2))):
-        feature = random.choice([*FEATURES, _outcrop])
-        turns = random.integers(4)
+        feature = FEATURES[random.integers(len(FEATURES))]
+        turns = int(random.integers(4))
         own_height, own_tone = (np.rot90(part, turns) for part in feature(random))
         height, tone = height + own_height, tone + own_tone
     height = height.astype(np.float32)

@@ -16,7 +16,9 @@ import tomlkit
 from affine import Affine
 from PIL import Image
 
+from greenup.accuracy.points import set_truth
 from greenup.core.legend import Legend
+from greenup.geo.features import read_features
 from greenup.training.recipe import Recipe
 
 LEGEND = Legend({"plants": "#2E7D32", "soil": "#C8A165", "water": "#0072B2"}, ("#9B9B9B",))
@@ -131,6 +133,23 @@ def pixel_box(top, bottom, left, right, transform=None):
     """The ground under a window of `north_up()`."""
     corners = [(left, top), (right, top), (right, bottom), (left, bottom)]
     return shapely.Polygon([(transform or north_up()) @ corner for corner in corners])
+
+
+def striped(path, green, shape=(80, 100), transform=None, **options):
+    """An orthomosaic for `greenness`, whose western `green` share is plants and the rest soil."""
+    rgb = np.empty((*shape, 3), np.uint8)
+    rgb[:], rgb[:, : round(shape[1] * green)] = (170, 140, 110), (60, 140, 40)
+    return write_tiff(path, rgb, transform=transform, **options)
+
+
+def answer(path, truth):
+    """Fill in check points. `truth` takes a point's column in `north_up()`."""
+    points = read_features(path, "Point")
+    cols = (shapely.get_coordinates(points.shapes)[:, 0] - north_up().c) / north_up().a
+    set_truth(
+        path, {one["point"]: truth(col) for one, col in zip(points.fields, cols, strict=True)}
+    )
+    return path
 
 
 def read_csv(path):

@@ -135,3 +135,74 @@ def test_map_from_a_later_version_is_refused(refused, tmp_path):
     assert "Upgrade greenup" in refused(
         "measure", stored_map(tmp_path / "a.tif", "2"), "--out", tmp_path / "out"
     )
+
+
+def test_whole_survey_keeps_its_figures_and_takes_another_flight(tmp_path):
+    """With an image, its map, a model that is gone, zones, criteria, points, strokes and tables."""
+    site = tmp_path / "site"
+    image = write_tiff(
+        tmp_path / "a.tif", np.array([(60, 140, 40), (170, 140, 110)], np.uint8)[HALVES]
+    )
+    write_tiff(site / "maps/a.tif", HALVES, nodata=255)
+    with rasterio.open(site / "maps/a.tif", "r+") as raster:
+        raster.update_tags(
+            GREENUP_FORMAT_VERSION="1",
+            GREENUP_LEGEND=json.dumps(
+                {"vegetation": "#007A5A", "other": "#E6C98A", "shadow": "#332288"}
+            ),
+            GREENUP_DATE="2024-05-14",
+            GREENUP_MODEL="greenness version:1",
+            GREENUP_SOURCE="../../a.tif",
+            GREENUP_SOURCE_STAMP="1 1",
+            GREENUP_SOURCE_SHA256=hashlib.sha256(image.read_bytes()).hexdigest(),
+        )
+    write_gpkg(
+        tmp_path / "points.gpkg",
+        "check_points",
+        [pixel_box(9, 10, col, col + 1).centroid for col in (5, 10, 50, 60)],
+        {"point": [1, 2, 3, 4], "truth": ["vegetation"] * 3 + ["other"], "date": ["2024-05-14"] * 4, "map": ["m8c9b4e2bd"] * 4, "part": [0] * 4},
+        {"GREENUP_PARTS": "[]"},
+    )  # fmt: skip
+    write_gpkg(
+        site / "a.gpkg",
+        "labels",
+        [pixel_box(0, 5, 0, 5)],
+        {"class": ["grass"]},
+        {"GREENUP_IMAGE": "../a.tif"},
+    )
+    parcels = [pixel_box(0, 60, 0, 40), pixel_box(0, 60, 40, 80)]
+    write_gpkg(tmp_path / "zones.gpkg", "zones", parcels, {"status": ["rehab"] * 2}, {})
+    (tmp_path / "c.toml").write_text(
+        '[[criterion]]\nname = "=c"\nmeasure = "share"\nclasses = ["vegetation"]\nat_least = 0.1\nzones = ["site"]'
+    )
+    (site / "site.toml").write_text(
+        'format_version = 1\nzones = "../zones.gpkg"\ncriteria = "../c.toml"\nmodel = "greenness"\n'
+        'model_checksum = "version:1"\nresolution_m = 0.5\nrestated = "2024-06-01"\n[[flight]]\n'
+        'date = "2024-05-14"\nimage = "../a.tif"\nmap = "maps/a.tif"\nchecked = ["../points.gpkg"]\nlabels = "a.gpkg"\n'
+    )
+    halves = "".join(
+        f"2024-05-14,{z},{c},0.0600480288,0.5,0.09\n"
+        for z in ("site", "rehab")
+        for c in ("vegetation", "other")
+    )
+    (site / "areas.csv").write_text(
+        f"date,zone,class,hectares,share,estimate_hectares\n{halves}", "utf-8-sig"
+    )
+    (site / "criteria.csv").write_text(
+        "date,zone,criterion,value,threshold,verdict,basis\n2024-05-14,site,'=c,0.75,0.1,pass,checked\n",
+        "utf-8-sig",
+    )
+    made = (site / "maps/a.tif").read_bytes()
+
+    measured = greenup.survey(
+        [site, write_tiff(tmp_path / "2025.tif", np.full((60, 80, 3), 99, np.uint8))]
+    )
+
+    first = measured.verdicts[0]
+    assert (first.value, first.verdict, first.basis) == (pytest.approx(0.75), "pass", "checked")
+    assert (site / "maps/a.tif").read_bytes() == made
+    # The two parcels had been merged under a guessed name, which is all that is restated anew.
+    restated = [(one.date, one.zones, one.verdicts) for one in measured.results.restatements]
+    assert restated == [("", [], []), ("2024-05-14", ["rehab"], [])]
+    with greenup.studio(site, encoder="none"):
+        assert 'labels = "a.gpkg"' in (site / "site.toml").read_text("utf-8")

@@ -83,14 +83,14 @@ def test_another_model_restates_earlier_dates_only_on_request(refused, model, tm
     )
 
 
-def test_image_that_was_exported_again_is_mapped_again(tmp_path):
+def test_image_that_was_exported_again_is_mapped_again_on_request(tmp_path):
     first = (
         greenup.survey(flight(tmp_path, 2024), tmp_path / "out", model="greenness")
         .areas[0]
         .hectares
     )
     flight(tmp_path, 2029).replace(tmp_path / "2024/result.tif")
-    assert greenup.survey(tmp_path / "out").areas[0].hectares > 1.5 * first
+    assert greenup.survey(tmp_path / "out", restate=True).areas[0].hectares > 1.5 * first
 
 
 def test_faults_show_before_any_map_is_made(refused, tmp_path):

@@ -4,6 +4,7 @@ import pytest
 import shapely
 from making import (
     LEGEND,
+    answer,
     blobs,
     north_up,
     pixel_box,
@@ -15,8 +16,10 @@ from making import (
 from scipy import ndimage
 
 import greenup
+from greenup.accuracy.estimates import Interval
 from greenup.accuracy.points import set_truth
 from greenup.geo.features import read_features
+from greenup.measures.ratio_to_reference import ratio
 
 M2 = 0.25 / 0.9996**2  # of a pixel
 
@@ -212,3 +215,49 @@ def test_points_apply_only_to_their_own_map(tmp_path):
     set_truth(path, {7: "sol"})
     with pytest.raises(greenup.InputError, match="point 7 has the unknown label 'sol'"):
         greenup.measure(maps, tmp_path / "typo", **options)
+
+
+def test_ratio_bounds_are_where_the_one_sided_test_turns():
+    own, base = Interval(0.6, 0.6, 0.6, 0.55, 0.64), Interval(0.8, 0.8, 0.8, 0.77, 0.86)
+    found = ratio(own, base)
+    assert (found.value, found.floor, found.ceiling) == pytest.approx((0.75, 0.75, 0.75))
+    assert 0.6 - found.low * 0.8 == pytest.approx(np.hypot(0.05, found.low * 0.06))
+    assert found.high * 0.8 - 0.6 == pytest.approx(np.hypot(0.04, found.high * 0.03))
+
+
+def test_near_verdict_says_how_many_more_points_would_settle_it(tmp_path):
+    path, *_ = checked_points(tmp_path, points=100)
+    (first,) = verdicts(
+        tmp_path, FLATTERING, ZONES, {"at_least": 0.1, "zones": "site"}, checked=path
+    )
+    rule = {"at_least": (first.value + first.interval.low) / 2, "zones": "site"}
+    (near,) = verdicts(tmp_path, FLATTERING, ZONES, rule, checked=path)
+    # Half the margin takes four times the points, and more since a second round has less risk.
+    assert (near.verdict, near.doubt) == ("inconclusive", "points")
+    assert 300 <= near.more_points <= 1500
+
+
+@pytest.mark.parametrize(("truth", "expected"), [("plants", "inconclusive"), ("soil", "fail")])
+def test_patch_verdict_is_withheld_where_points_show_the_map_to_be_poor(tmp_path, truth, expected):
+    classes = stripes(10, 90, 0, 0)
+    source = write_tiff(tmp_path / "map-2024.tif", classes)
+    points = greenup.sample(source, tmp_path / "p.gpkg", legend=LEGEND, seed=0).path
+    answer(points, lambda col: "plants" if col < 10 else truth)
+    rule = {"measure": "largest_sparse_patch_m2", "cell_m": 5, "sparse_below": 0.3, "at_most": 100}
+    zones = {"A": pixel_box(0, 100, 0, 100)}
+    assert verdicts(tmp_path, classes, zones, rule, checked=points)[0].verdict == expected
+
+
+def test_zone_without_points_is_not_called_checked(tmp_path):
+    classes = stripes(50, 50, 0, 0)
+    points = greenup.sample(
+        write_tiff(tmp_path / "map-2024.tif", classes),
+        tmp_path / "p.gpkg",
+        legend=LEGEND,
+        points=20,
+        seed=0,
+    ).path
+    answer(points, lambda col: "plants" if col < 50 else "soil")
+    zones = {"All": pixel_box(0, 100, 0, 100), "Corner": pixel_box(0, 1, 0, 1)}
+    found = verdicts(tmp_path, classes, zones, {"at_least": 0.1}, checked=points)
+    assert [one.basis for one in found] == ["checked", "map"]

@@ -170,8 +170,8 @@ def flight_dates(paths: Sequence[Path], given: Sequence[object]) -> list[str | N
         return [date_in_path(path) for path in paths]
     if len(given) != len(paths):
         raise InputError(
-            f"There are {len(paths)} inputs and {len(given)} dates. "
-            "Give one --date for each input, in the same order."
+            f"Give one --date for each of the {len(paths)} flights, in their order, and not "
+            f"{len(given)}. To date only one flight of a survey, give its image too."
         )
     return [typed_date(text) for text in given]
 

@@ -10,7 +10,6 @@ from pydantic import Field
 from greenup.core.errors import InputError, choices
 from greenup.core.legend import Legend
 from greenup.core.text import name_key, plain_keys, read_toml, validate
-from greenup.measures.criterion import Criterion
 from greenup.measures.hectares import Hectares
 from greenup.measures.layers import SITE
 from greenup.measures.patches import LargestSparsePatch, SparseShare
@@ -19,7 +18,7 @@ from greenup.measures.share import Share
 
 Kind = Share | Hectares | RatioToReference | SparseShare | LargestSparsePatch
 AnyCriterion = Annotated[Kind, Field(discriminator="measure")]
-KINDS: dict[str, type[Criterion]] = {
+KINDS: dict[str, type[Kind]] = {
     get_args(kind.model_fields["measure"].annotation)[0]: kind for kind in get_args(Kind)
 }
 
@@ -43,7 +42,7 @@ def typed_criteria(path: Path) -> list[dict[str, Any]]:
 
 def checked_criteria(
     tables: Sequence[dict[str, Any]], path: Path, legend: Legend, zones: Sequence[str]
-) -> list[Criterion]:
+) -> list[Kind]:
     """With classes and zones spelt as the legend and the zone plan spell them."""
     criteria, taken = [], set[tuple[str, str]]()
     for number, table in enumerate(tables, 1):
@@ -51,7 +50,7 @@ def checked_criteria(
         if measure not in KINDS:
             fault = f"the unknown measure '{measure}'" if measure else "no 'measure'"
             raise InputError(f"{source} has {fault}. {choices(measure, KINDS)}")
-        one = validate(KINDS[measure], {**table, "measure": measure}, source)
+        one: Kind = validate(KINDS[measure], {**table, "measure": measure}, source)
         owner = f"{path}: '{one.name}'"
         one = one.spelt(
             partial(_spelt, known=legend.names, kind="class", owner=owner),

@@ -63,7 +63,7 @@ def _likeliest(logits: Logits) -> tuple[Classes, NDArray[np.float32]]:
     """Also each pixel's chance of being plants."""
     odds = np.exp(logits - logits.max(axis=0))
     chance = (odds[VEGETATION] + odds[DRY]) / odds.sum(axis=0)
-    other, best = np.uint8(BARE), odds[BARE]
+    other, best = np.full(chance.shape, BARE, np.uint8), odds[BARE]
     for index in (WATER, BUILT, UNSURE):
         other = np.maximum(other, _marked(odds[index] > best, index))
         best = np.maximum(best, odds[index])

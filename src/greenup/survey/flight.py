@@ -78,13 +78,12 @@ class Flight:
             )
         assert self._found is not None
         source, stamp = self._found
-        wanted = {
-            "bands": tuple(entry.bands),
-            "height_m": entry.height_m,
-            "full_scale": entry.full_scale,
-        }
-        if any(getattr(source, key) != value for key, value in wanted.items()):
-            self._found = replace(source, **wanted), stamp
+        bands, height_m, full_scale = tuple(entry.bands), entry.height_m, entry.full_scale
+        if (source.bands, source.height_m, source.full_scale) != (bands, height_m, full_scale):
+            self._found = (
+                replace(source, bands=bands, height_m=height_m, full_scale=full_scale),
+                stamp,
+            )
         return self._found[0]
 
     @property

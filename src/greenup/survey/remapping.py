@@ -150,7 +150,7 @@ class Remapping:
             left = [job for job in jobs if read_tags(job.out).get(JOB_TAG) != job.identity(mapper)]
             make_maps(left, settings, mapper, self.options.scheduler, progress)
 
-        maps, moves = [], {}
+        maps, moves = [], dict[Path, Path]()
         for flight in self.flights:
             place = self.folder / flight.entry.map
             made = ClassMap.open(drafted[flight]) if flight in drafted else flight.map

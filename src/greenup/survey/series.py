@@ -19,7 +19,7 @@ from greenup.mapping.classmap import ClassMap
 from greenup.mapping.models import checksum_in
 from greenup.survey.change import Comparing, Stored
 from greenup.survey.flight_results import flight_results, map_record, read_layers
-from greenup.survey.results import Basis, Caution, FlightResults, Input, Results
+from greenup.survey.results import Basis, Caution, Change, FlightResults, Input, Results
 from greenup.survey.site import Site
 from greenup.survey.terms import Terms
 
@@ -62,9 +62,9 @@ class Series:
             "method": METHOD,
         }
         flights = [self._flight(one, shared, progress) for one in self.flights]
-        changes, common = [], None
+        changes, common = list[Change](), None
         if len(maps) > 1 and self.lattice.crs:
-            stored = self.home and Stored(self.home, self.before)
+            stored = Stored(self.home, self.before) if self.home else None
             bases = [{**shared, "map": one.checksum} for one in self.flights]
             comparing = Comparing(maps, bases, self.lattice, zones, terms.cover)
             with progress.task("Comparing dates") as update:

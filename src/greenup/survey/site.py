@@ -1,6 +1,7 @@
 """`site.toml`: what a survey is of, kept so that next year's flight is one command."""
 
 import os
+import re
 from datetime import date as Date
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -134,7 +135,8 @@ def write_site(folder: Path, change: SiteChange) -> None:
     for table, _ in left:  # which the user has added
         tables.append(table)
     with staged_file(path) as scratch:
-        scratch.write_text(tomlkit.dumps(document), encoding="utf-8")
+        # tomlkit adds an empty line each time that it moves a table.
+        scratch.write_text(re.sub("\n{3,}", "\n\n", tomlkit.dumps(document)), encoding="utf-8")
 
 
 def _is_same(flight: Settings, other: Settings | None) -> bool:

@@ -77,6 +77,11 @@ class Survey:
 
     def add(self, sources: Sequence[Source], dates: Sequence[str], restate: bool = False) -> None:
         """An image that is known already takes its new path, and any setting given anew."""
+        if dates and not sources:  # for the flights that it has, in their order
+            paths = [flight.image_path for flight in self.flights]
+            for flight, date in zip(self.flights, flight_dates(paths, dates), strict=True):
+                flight.entry.date = date or flight.date
+            dates = ()
         typed = flight_dates([one.path for one in sources], dates) if dates else [""] * len(sources)
         known = list(self.flights)
         for source, date in zip(sources, typed, strict=True):

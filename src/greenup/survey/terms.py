@@ -10,8 +10,7 @@ from greenup.core.outputs import checksum
 from greenup.geo.grid import Grid
 from greenup.imagery.finding import split_layer
 from greenup.measures.cells import require_few_cells
-from greenup.measures.criteria import checked_criteria, typed_criteria
-from greenup.measures.criterion import Criterion
+from greenup.measures.criteria import AnyCriterion, checked_criteria, typed_criteria
 from greenup.survey.change import require_overlap
 from greenup.survey.cover_classes import proposed_cover
 from greenup.survey.site import Site, located
@@ -21,7 +20,7 @@ from greenup.survey.zones import Zones, read_zones
 @dataclass(frozen=True)
 class Terms:
     zones: Zones
-    criteria: list[Criterion]
+    criteria: list[AnyCriterion]
     cover: tuple[str, ...]
     files: dict[Path, str]  # with their checksums
 

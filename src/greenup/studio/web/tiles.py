@@ -67,7 +67,7 @@ def live(index: int, col: int, row: int) -> Response:
 @blueprint.get(f"/surveyed/<int:index>/{TILE}")
 def surveyed(index: int, zoom: int, col: int, row: int) -> Response:
     workspace, flight, view = session().workspace, flight_at(index), _view(index, zoom, col, row)
-    made = workspace.map_of(flight, workspace.site())
+    made = workspace.map_of(flight)
     return _coloured(read_map(made, flight.imagery, view), made.legend) if made else _nothing()
 
 
