@@ -132,7 +132,7 @@ class Inputs:
                 json.dumps({"type": "FeatureCollection", "crs": crs, "features": features})
             )
 
-        return self.made(f"zones-{side}.geojson", make)
+        return self.made(f"zones-{side}-{count}.geojson", make)
 
     def photos(self, count, height=3956, width=5280):
         def make(folder):

@@ -93,7 +93,10 @@ def test_survey_of_photos_has_a_gallery_and_adds_nothing_up(tmp_path):
     measured = greenup.survey(tmp_path / "2024-05-14", tmp_path / "out", height=50)
     page = measured.report.read_text("utf-8")
     assert (page.count("<img"), page.count('id="positions"')) == (2, 1)
-    assert {(area.date, area.hectares) for area in measured.areas} == {("a", None), ("b", None)}
+    assert {(area.date, area.hectares) for area in measured.areas} == {
+        ("2024-05-14 a", None),
+        ("2024-05-14 b", None),
+    }
     assert {row["height_m"] for row in read_csv(tmp_path / "out/photos.csv")} == {"50"}
 
 

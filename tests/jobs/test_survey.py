@@ -153,11 +153,13 @@ def test_greenness_has_no_seams_and_uses_near_infrared(tmp_path):
 
 @needs_real_data
 def test_nine_beach_dates_run_in_order_and_the_sea_is_not_vegetation(tmp_path):
-    measured = greenup.survey(sorted(REAL_DATA.glob("beach-orthos/*.tif"), reverse=True), tmp_path)
+    measured = greenup.survey(
+        sorted(REAL_DATA.glob("beach-orthos/*.tif"), reverse=True), tmp_path, model="greenness"
+    )
     assert len(measured.maps) == 9
     assert list(measured.maps) == sorted(measured.maps)
     for path in measured.maps.values():
         with rasterio.open(path) as raster:
             classes = raster.read(1)
         sea = classes[len(classes) // 3 :, classes.shape[1] * 3 // 5 :]
-        assert np.sum(sea <= 1) < 0.02 * np.sum(classes != 255)
+        assert np.sum(sea == 0) < 0.02 * np.sum(classes != 255) < np.sum(classes == 0)

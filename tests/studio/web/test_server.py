@@ -160,7 +160,12 @@ def test_points_count_only_when_complete_and_then_stand(studio, model):
         return settled(url)["work"]
 
     def answer(number):
-        return ask(url, "PATCH", "api/flights/1/check", {"number": number, "truth": "other"})
+        return ask(
+            url,
+            "PATCH",
+            "api/flights/1/check",
+            {"number": number, "truth": "water" if number % 2 else "can't tell"},
+        )
 
     work("survey", {})
     work("flights/1/check", {"points": 8})
