@@ -290,3 +290,69 @@ def test_survey_that_was_copied_elsewhere_restates_nothing(tmp_path):
     )
     again = greenup.survey("copy/site")
     assert (again.areas, again.change, restated(again)) == (first.areas, first.change, [])
+
+
+def own_points(path, truth, date=None, east_m=0):
+    places = np.random.default_rng(0).uniform((0, 0), (46, 40), (120, 2))
+    rows = [
+        f"{500_000 + x + east_m},{5_000_000 - y},{truth(2 * x)},{date or ''}" for x, y in places
+    ]
+    path.write_text("\n".join(["x,y,truth,date", *rows]))
+    return path
+
+
+def checked_survey(tmp_path, *years):
+    flights = [striped(tmp_path / f"{year}.tif", 0.8) for year in years]
+    return begin(*flights, criteria=write_criteria(tmp_path / "c.toml", COVER))
+
+
+@pytest.mark.parametrize("date", [None, "2025"])
+def test_file_of_own_points_that_is_filled_in_anew_leaves_last_years_answers(tmp_path, date):
+    checked_survey(tmp_path, 2024)
+    first = greenup.survey("site", checked=own_points(tmp_path / "plots.csv", lambda _: "other"))
+    own_points(tmp_path / "plots.csv", lambda _: "vegetation", date)
+    later = greenup.survey(["site", striped(tmp_path / "2025.tif", 0.8)])
+    assert (later.verdicts[0], restated(later)) == (first.verdicts[0], [])
+
+
+def test_own_points_can_be_moved_and_dated_anew(tmp_path):
+    checked_survey(tmp_path, 2024, 2025)
+    for date, east_m in (("2024", 3), ("2024", 0), ("2025", 0)):
+        points = own_points(tmp_path / "plots.csv", lambda _: "other", date, east_m)
+        measured = greenup.survey("site", checked=points)
+        assert {one.date: one.points for one in measured.results.flights if one.points} == {
+            date: 120
+        }
+
+
+def test_changed_answers_are_restated_and_an_older_file_cannot_undo_them(tmp_path):
+    points = greenup.sample(checked_survey(tmp_path, 2024).maps["2024"], "p.gpkg", seed=0).path
+    greenup.survey("site", checked=answer(points, lambda col: "vegetation" if col < 98 else None))
+    fixed = answer(Path(shutil.copy(points, "fixed.gpkg")), lambda _: "other")
+    assert restated(greenup.survey("site", checked=fixed)) == [("2024", "points")]
+    answer(points, lambda _: "vegetation")
+    assert greenup.survey("site").verdicts[0].verdict == "fail"
+
+
+def test_correction_replaces_the_flight_that_was_last_at_that_path(tmp_path):
+    path = tmp_path / "result.tif"
+    begin(striped(path, 0.7), dates=["2025"])
+    greenup.survey(["site", striped(path, 0.2)], dates=["2024"])
+    striped(path, 0.25)
+    assert covers(greenup.survey("site", restate=True)) == {"2024": 0.25, "2025": 0.7}
+    again = greenup.survey(["site", striped(tmp_path / "2025_v2.tif", 0.75)], restate=True)
+    assert covers(again) == {"2024": 0.25, "2025": 0.75}
+    (tmp_path / "site/maps/result.tif").unlink()
+    (tmp_path / "2025_v2.tif").unlink()
+    with pytest.raises(greenup.InputError, match="is missing, and so is its map"):
+        greenup.survey("site")
+
+
+def test_answers_that_no_longer_count_are_named(tmp_path):
+    points = greenup.sample(checked_survey(tmp_path, 2024).maps["2024"], "p.gpkg", points=9).path
+    greenup.survey("site", checked=answer(points, lambda _: "other"))
+    with pytest.raises(greenup.InputError, match="is a survey"):
+        greenup.measure("site/maps", "site", overwrite=True)
+    assert "not counted, in checks/p.gpkg" in begin("2024.tif", overwrite=True).report.read_text(
+        "utf-8"
+    )

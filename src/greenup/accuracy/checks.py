@@ -45,7 +45,7 @@ def map_for(points: CheckPoints, maps: Sequence[ClassMap]) -> int | None:
                 break
         else:
             return None
-    elif len(maps) == 1 and not (points.dates and labels[0][:4].isdecimal()):
+    elif len(maps) == 1 and not (dates[0] and labels[0][:4].isdecimal()):
         return 0
     else:
         near = [i for i, label in enumerate(labels) if all(_is_near(label, d) for d in dates)]

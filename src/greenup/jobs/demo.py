@@ -74,6 +74,9 @@ def demo(
     )
     if trained.interrupted:
         raise KeyboardInterrupt
+    if overwrite:  # greenup erases no answers, but these are the demo's own
+        for file in (out / "check-points.gpkg", *out.glob("checks/check-points*.gpkg")):
+            file.unlink(missing_ok=True)
     first = survey(
         out / "flights",
         out,
@@ -87,8 +90,6 @@ def demo(
         progress=progress,
     )
     date, newest = list(first.maps.items())[-1]
-    if overwrite:  # `sample` erases no answers, but these are the demo's own
-        (out / "check-points.gpkg").unlink(missing_ok=True)
     points = sample(newest, out / "check-points.gpkg", zones=out / "zones.gpkg", points=800, seed=0)
     fill_in_truth(points.path, out / f"truth/synthetic-{date}.tif")
     return Demo(out, trained, survey(out, checked=points.path, progress=progress))

@@ -28,6 +28,7 @@ from greenup.survey.kept_points import drawn_on_another_map
 from greenup.survey.results import RESULTS, Area, Results, Transition
 from greenup.survey.series import Measurable, Series
 from greenup.survey.site import Site
+from greenup.survey.survey import is_survey
 from greenup.survey.terms import Terms
 
 OUTPUTS = (REPORT, RESULTS, *tables.FILES, photos.TABLE, photos.FOOTPRINTS)
@@ -76,6 +77,11 @@ def measure(
 ) -> Measured:
     """Write tables and a report from maps, greenup's or anyone's."""
     out = Path(out)
+    if is_survey(out):
+        raise InputError(
+            f"{out} is a survey, whose results keep its history. Update it with "
+            f"`greenup survey {out}`, or choose another --out."
+        )
     given = {"zones": zones, "zones_crs": zones_crs, "zones_field": zones_field}
     given |= {"exempt": exempt, "criteria": criteria, "name": name, "permit": permit}
     settings = {key: str(value) for key, value in given.items() if value}

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from greenup.core.dates import AmbiguousDateError, in_date_order, is_date, typed_date
+from greenup.core.dates import AmbiguousDateError, find_date, in_date_order, is_date, typed_date
 from greenup.core.errors import InputError
 from greenup.core.outputs import distinct_names, unused_name
 from greenup.imagery.sources import Source
@@ -13,24 +13,37 @@ from greenup.survey.flight import Flight, is_within
 from greenup.survey.site import SITE_FILE
 
 MAPS = "maps"
+PLAIN_SCALE = 255
 ONE_CAMERA = 3  # scales within this ratio could be guesses for the same kind of file
 
 
-def known_flight(given: Flight, flights: Sequence[Flight], restate: bool) -> Flight | None:
-    """The flight that `given` is, if it is not a new one. Its date is only what the user typed."""
-    at_its_path = [one for one in flights if one.image_path == given.image_path]
-    for flight in at_its_path:
-        if flight.mapped_from in ("", given.found_checksum if flight.mapped_from else ""):
-            return flight
+def same_image(given: Flight, flights: Sequence[Flight]) -> Flight | None:
+    """The flight whose image this is. The date of `given` is only what the user typed."""
     for flight in flights:
-        if _has_moved(flight, given):
+        is_its_own = not flight.mapped_from or flight.mapped_from == given.found_checksum
+        if flight.image_path == given.image_path and is_its_own:
             return flight
-    if not at_its_path or (given.date and given.date not in [one.date for one in at_its_path]):
-        return None
-    flight = next((one for one in at_its_path if one.date == given.date), at_its_path[-1])
-    if not restate:
-        raise another_image(flight)
-    flight.entry.sha256 = given.found_checksum or ""
+    moved = next((flight for flight in flights if _has_moved(flight, given)), None)
+    if moved and not given.date and is_date(moved.date):
+        named = find_date(given.image_path.stem, given.image_path) or moved.date
+        if not (named.startswith(moved.date) or moved.date.startswith(named)):
+            raise InputError(
+                f"{given.image_path} is the image of {moved.date}, but its name says {named}. "
+                "Say which is right with --date."
+            )
+    return moved
+
+
+def replaced_by(given: Flight, flights: Sequence[Flight], restate: bool) -> Flight | None:
+    """The flight of which an image that is not known is a corrected export; None if it is new."""
+    assert given.found is not None
+    here = [f for f in flights if f.image_path == given.image_path and not f.entry.overwritten]
+    flight = here[0] if here and not given.date else None
+    if flight is None:
+        date = given.date or (given.found.date if given.found.grid.crs else None)
+        flight = next((one for one in flights if one.date == date and one.mapped_from), None)
+    if flight and not restate:
+        raise another_image(flight, given.image_path)
     return flight
 
 
@@ -48,11 +61,11 @@ def _has_moved(flight: Flight, given: Flight) -> bool:
     return flight.imagery is None or not date or flight.date.startswith(date)
 
 
-def another_image(flight: Flight) -> InputError:
+def another_image(flight: Flight, path: Path) -> InputError:
     return InputError(
-        f"{flight.image_path} is not the image that {flight.date} was mapped from. If it is a new "
-        f'flight, add it with its date: greenup survey "{flight.folder}" "{flight.image_path}" '
-        f"--date YYYY-MM-DD. If it is a corrected export of {flight.date}, add --restate."
+        f"{path} is not the image that {flight.date} was mapped from. If it is a new flight, add "
+        f'it with its own date: greenup survey "{flight.folder}" "{path}" --date YYYY-MM-DD. '
+        f"If it is a corrected export of {flight.date}, add --restate."
     )
 
 
@@ -72,12 +85,17 @@ def settle_dates(flights: Sequence[Flight]) -> list[Flight]:
         [one.image_path for one in flights],
         {one.entry.map.casefold() for one in flights},
     )
+    if len(taken - {""}) < sum(bool(one.entry.map) for one in flights):
+        raise InputError(
+            f"{flights[0].folder / SITE_FILE} gives two flights one map. For a flight that you add "
+            "there, write only its date and image."
+        )
     names = [name.as_posix() for name in distinct_names(images)]
     for flight, name in zip(flights, names, strict=True):
         entry, is_photo = flight.entry, flight.grid.crs is None
         if not entry.date:
             entry.date = (flight.found and flight.found.date) or name
-        elif entry.date[:1].isdecimal() and entry.date != name and not is_photo:
+        elif not is_photo and entry.date != name and _is_meant_as_a_date(flight):
             entry.date = typed_date(entry.date, flight.folder / SITE_FILE)
         if not entry.map:
             stem = (
@@ -101,6 +119,12 @@ def settle_dates(flights: Sequence[Flight]) -> list[Flight]:
     return [flights[index] for index in in_date_order([one.date for one in flights], images)]
 
 
+def _is_meant_as_a_date(flight: Flight) -> bool:
+    """And not a name that stands in for one."""
+    is_name = flight.date.endswith(flight.image_path.stem) and not is_date(flight.date)
+    return not is_name and any(map(str.isdecimal, flight.date))
+
+
 def settle_scales(flights: Sequence[Flight]) -> None:
     """Files of one type share one scale, since a guess for each would show change that is not."""
     for flight in flights:
@@ -113,20 +137,20 @@ def settle_scales(flights: Sequence[Flight]) -> None:
         and (source := flight.found)
         and source.guessed_scale
     }
-    settled = [one for one in flights if one.entry.full_scale]
+    recorded = [one.entry.full_scale for one in flights if one.entry.full_scale]
     for flight, source in guessed.items():
         own = source.guessed_scale or 1
-        recorded = [
-            one.entry.full_scale
-            for one in settled
-            if one.entry.full_scale and is_within(one.entry.full_scale, own, ONE_CAMERA)
-        ]
-        if recorded and own > max(recorded):
+        # Reflectance up to 1, and values up to 255, cannot be taken for anything else.
+        rivals = [scale for scale in recorded if min(scale, own) > PLAIN_SCALE]
+        fitting = [scale for scale in rivals if own <= scale <= ONE_CAMERA * own]
+        if rivals and not fitting:
             raise InputError(
-                f"{source.path} has values up to {own:g}, and earlier flights were read up to "
-                f"{max(recorded):g}. Say which is its full brightness, with --full-scale."
+                f"{source.path} seems to have values up to {own:g}, and earlier flights were read "
+                f"up to {rivals[-1]:g}. Say which is its full brightness, with --full-scale."
             )
-        flight.entry.full_scale = max(recorded or _alike(own, list(guessed.values())))
+        flight.entry.full_scale = (
+            fitting[-1] if fitting else max(_alike(own, list(guessed.values())))
+        )
 
 
 def _alike(scale: float, sources: Sequence[Source]) -> list[float]:

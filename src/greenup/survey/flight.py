@@ -54,7 +54,12 @@ class Flight:
                 f"{self.folder / SITE_FILE} puts the map {self.entry.map} outside its folder. "
                 "Remove that line."
             )
-        return ClassMap.open(path) if path.is_file() else None
+        try:
+            return ClassMap.open(path) if path.is_file() else None
+        except InputError as error:
+            if mapfile.read_tags(path):
+                raise
+            raise InputError(f"{path} is damaged. Delete it, and it is mapped again.") from error
 
     @property
     def mapped_from(self) -> str:
@@ -66,16 +71,28 @@ class Flight:
     def place(self, source: Source) -> None:
         self._found = source, stamp_of(source.files())
 
+    def take(self, given: "Flight") -> None:
+        """Its image's path, and whatever else was given anew."""
+        for key, value in given.entry.model_dump(exclude_defaults=True).items():
+            setattr(self.entry, key, value)
+        self.entry.overwritten, self._found = False, given._found
+
     @property
     def found(self) -> Source | None:
         """Whatever image lies at its path now, read as its settings say."""
         path, entry = self.image_path, self.entry
+        if entry.overwritten:
+            return None
         if self._found is None:
             if not path.exists():
                 return None
-            self.place(
-                Source(path, tuple(entry.bands)) if path.is_file() else source_at(path, entry.bands)
-            )
+            try:
+                bands = tuple(entry.bands)
+                self.place(Source(path, bands) if path.is_file() else source_at(path, bands))
+            except InputError:
+                if self.map is None:
+                    raise
+                return None  # a folder of blocks that has been emptied or used again
         assert self._found is not None
         source, stamp = self._found
         bands, height_m, full_scale = tuple(entry.bands), entry.height_m, entry.full_scale

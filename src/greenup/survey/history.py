@@ -2,12 +2,18 @@
 
 import csv
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import isclose, isnan, nan
 from pathlib import Path
 
+import shapely
+from shapely import Geometry
+
+from greenup.core.outputs import checksum
 from greenup.core.tables import as_typed
+from greenup.geo.gdal import split_layer
+from greenup.survey.commit import REPORT
 from greenup.survey.results import (
     COMMON,
     Basis,
@@ -16,6 +22,7 @@ from greenup.survey.results import (
     Restatement,
     Results,
 )
+from greenup.survey.site import Site, located
 from greenup.survey.terms import Terms
 
 SAME_WITHIN = 1e-6
@@ -47,6 +54,10 @@ def _reported(flight: FlightResults) -> Reported:
     found = Reported(flight.date, flight.basis, flight.points)
     for area in flight.areas:
         found.figures[area.zone, area.name] = area.hectares or area.share or 0
+        if area.estimate_hectares is not None:
+            found.figures[area.zone, f"estimate of {area.name}"] = area.estimate_hectares
+    for trend in flight.trends:
+        found.figures[trend.zone, "share of cover"] = trend.cover_share
     for one in flight.verdicts:
         figures = one.value, one.threshold, one.verdict, one.criterion.unit
         found.verdicts[one.zone, one.criterion.name] = figures
@@ -84,9 +95,12 @@ def reported_in_tables(folder: Path, maps: Mapping[str, str]) -> dict[str, Repor
 
 
 def restatements(
-    before: Mapping[str, Reported], results: Results, remapped: Mapping[str, str]
+    before: Mapping[str, Reported],
+    results: Results,
+    remapped: Mapping[str, str],
+    corrected: Container[str],
 ) -> Iterator[Restatement]:
-    """`remapped` says why each map was made again."""
+    """By their maps: why flights were mapped again, and those in which an answer was changed."""
     now = reported_in(results)
     dates = {one.date for one in results.flights}
     pairs = {(one.from_date, one.to_date) for one in results.changes}
@@ -107,7 +121,12 @@ def restatements(
         zones = list(dict.fromkeys([*changed[False], *changed[True], *(v.zone for v in verdicts)]))
         # Checking the newest map, or adding to its points, completes its report.
         is_newest = new.date == results.flights[-1].date
-        if reasons == ["points"] and is_newest and new.points > old.points:
+        if (
+            reasons == ["points"]
+            and is_newest
+            and new.points > old.points
+            and path not in corrected
+        ):
             continue
         if zones or path in remapped or "date" in reasons:
             why = reasons or ["comparison" if not (changed[False] or verdicts) else "unrecorded"]
@@ -151,8 +170,8 @@ def _is_same(one: float, other: float) -> bool:
 def edited_terms(before: Results, terms: Terms) -> Sequence[str]:
     """Which of the zones, exempt areas and criteria differ from those reported on. Additions do not."""
 
-    def is_same(one: object, other: object) -> bool:
-        return one == other or bool(one and other and one.equals_exact(other, 1e-6, normalize=True))  # type: ignore[attr-defined]
+    def is_same(one: Geometry | None, other: Geometry | None) -> bool:
+        return one == other or bool(shapely.equals_exact(one, other, 1e-6, normalize=True))
 
     zones, edited = terms.zones, []
     if before.crs == (zones.crs and zones.crs.to_wkt()):
@@ -163,4 +182,17 @@ def edited_terms(before: Results, terms: Terms) -> Sequence[str]:
     now = [one.model_dump(exclude={"zones"}) for one in terms.criteria]
     if any(one.model_dump(exclude={"zones"}) not in now for one in before.criteria):
         edited.append("criteria")
+    if before.legend == terms.legend and set(before.cover) != set(terms.cover):
+        edited.append("cover")
     return edited
+
+
+def edited_since_report(folder: Path, site: Site) -> list[str]:
+    """For a survey of version 1, whose report alone has the checksums of those files."""
+    page = (folder / REPORT).read_bytes() if (folder / REPORT).is_file() else b""
+    files = {"zones": site.zones, "exempt": site.exempt, "criteria": site.criteria}
+    return [
+        key
+        for key, file in files.items()
+        if page and file and checksum(split_layer(located(folder, file))[0]).encode() not in page
+    ]

@@ -67,14 +67,17 @@ class Remapping:
         return self.facts.legend
 
     def _notice_other_images(self) -> None:
-        """An image written over a flight's own is a later flight's, a correction, or a question."""
-        claimed = {flight.image_path for flight in self.flights if flight.imagery}
-        for flight in reversed(self.flights):
-            if flight.found and flight.image_path not in claimed:
-                if not self.options.restate:
-                    raise another_image(flight)
+        """An image written over a flight's own is another flight's, a correction, or a question."""
+        known = {flight.mapped_from for flight in self.flights}
+        for flight in self.flights:
+            if flight.found is None or flight.imagery:
+                continue
+            if flight.found_checksum in known:
+                flight.entry.overwritten = True
+            elif self.options.restate:
                 flight.entry.sha256 = flight.found_checksum or ""
-                claimed.add(flight.image_path)
+            else:
+                raise another_image(flight, flight.image_path)
 
     def _settle_resolution(self) -> None:
         site, facts = self.site, self.facts
@@ -97,31 +100,27 @@ class Remapping:
         return SAME_RESOLUTION if is_fixed else NEAR_RESOLUTION
 
     def _consider(self, flight: Flight) -> None:
-        made, place = flight.map, self.folder / flight.entry.map
-        if made is None or flight.is_new:
-            why = made and flight.outdated(
-                made, self.facts.checksum, self.site.resolution_m, self._ratio
-            )
-            if not made or why or made.tags.get(SOURCE_SUM_TAG) != flight.found_checksum:
-                check_outputs(
-                    [place], flight.found.files() if flight.found else [], self.options.overwrite
-                )
-                self.todo.append(flight)
+        made, resolution_m = flight.map, self.site.resolution_m
+        why = made and flight.outdated(made, self.facts.checksum, resolution_m, self._ratio)
+        if made and flight.is_new:  # a map that no flight lists
+            if not why and made.tags.get(SOURCE_SUM_TAG) == flight.found_checksum:
+                return
+            check_outputs([made.path], [], self.options.overwrite)
+        elif made and not why:
             return
-        why = flight.outdated(made, self.facts.checksum, self.site.resolution_m, self._ratio)
-        if why in ("model", "resolution", "image") and not self.options.restate:
-            raise InputError(
-                f"{made.path} was made with another {why}, and mixing them would show change "
-                "where there is none. Add --restate to map every date anew."
-            )
-        if why and flight.imagery is None:
+        elif made and why:
+            if why != "reading" and not self.options.restate:
+                raise InputError(
+                    f"{made.path} was made with another {why}, and mixing them would show change "
+                    "where there is none. Add --restate to map every date anew."
+                )
+            self.reasons[flight.entry.map] = why
+        if flight.imagery is None:
             raise InputError(
                 f"{flight.image_path} no longer holds the image of {flight.date}, so that cannot "
-                "be restated. Give that image again, or correct its path."
+                "be mapped again. Give that image from wherever it is now."
             )
-        if why:
-            self.todo.append(flight)
-            self.reasons[flight.entry.map] = why
+        self.todo.append(flight)
 
     def _resolution_of(self, flight: Flight) -> float | None:
         own_m, usual_m = flight.grid.resolution_m(), self.site.resolution_m

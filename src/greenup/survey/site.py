@@ -45,18 +45,27 @@ Language = Annotated[
 Settings = dict[str, Any]
 
 
+class Original(BaseModel, extra="forbid"):
+    """The user's file that a kept copy of check points follows, as it was last read."""
+
+    file: Location
+    sha256: str
+    kept: Location
+
+
 class FlightEntry(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     date: Text = ""
     image: Location
     sha256: str = ""  # of the image that it was mapped from
+    overwritten: bool = False  # a later flight was exported to the same path
     map: Location = ""
     bands: list[int] = []
     full_scale: PositiveFloat | None = None  # the value of full brightness, past 8 bits
     height_m: PositiveFloat | None = None  # of a photo above the ground, as the user gave it
     checked: Annotated[list[Location], OneOrMore] = []
-    checked_from: Annotated[list[Location], OneOrMore] = []  # the user's files, which those copy
+    checked_from: list[Original] = []
     labels: Location = ""  # painted in the studio
 
 
@@ -152,8 +161,19 @@ def _update(table: Any, now: Settings, before: Settings, after: Settings) -> Non
                 if value is None:
                     del table[spelt[key]]
                 else:
-                    table[spelt[key]] = value
+                    table[spelt[key]] = _item(value)
         elif key in HINTS:
             table[key] = tomlkit.item(value).comment(HINTS[key])
         elif value:
-            table[key] = value
+            table[key] = _item(value)
+
+
+def _item(value: Any) -> Any:
+    """Tables within a flight go inline, so that keys typed after them stay the flight's."""
+    if not (isinstance(value, list) and value and isinstance(value[0], dict)):
+        return value
+    array = tomlkit.array()
+    for one in value:
+        array.append(table := tomlkit.inline_table())
+        table.update(one)
+    return array

@@ -14,14 +14,14 @@ from greenup.imagery.sources import Source
 from greenup.mapping.classmap import ClassMap, require_one_legend
 from greenup.mapping.mapfile import DATE_TAG
 from greenup.survey import history
-from greenup.survey.adding import known_flight, settle_dates, settle_scales
+from greenup.survey.adding import replaced_by, same_image, settle_dates, settle_scales
 from greenup.survey.change import outdated_change_maps
-from greenup.survey.checksums import Checksums
+from greenup.survey.checksums import Checksums, stamp_of
 from greenup.survey.commit import DRAFTS, JOURNAL, commit, finish
 from greenup.survey.flight import SAME_RESOLUTION, Flight, is_within
-from greenup.survey.kept_points import PointKeeper
+from greenup.survey.kept_points import PointKeeper, missing_points
 from greenup.survey.remapping import Options, Remapping
-from greenup.survey.results import Restatement, Results, read_results
+from greenup.survey.results import Caution, Restatement, Results, read_results
 from greenup.survey.series import Measurable, Series
 from greenup.survey.site import SITE_FILE, FlightEntry, Site, SiteChange, read_site, write_site
 from greenup.survey.terms import Terms
@@ -83,20 +83,26 @@ class Survey:
                 flight.entry.date = date or flight.date
             dates = ()
         typed = flight_dates([one.path for one in sources], dates) if dates else [""] * len(sources)
-        known = list(self.flights)
+        unmatched, new = list(self.flights), []
         for source, date in zip(sources, typed, strict=True):
             entry = FlightEntry(date=date or "", image=relative(source.path, self.folder))
             given = Flight(self.folder, entry, self.checksums)
             entry.bands, entry.height_m = list(source.bands), source.height_m
-            entry.full_scale = source.full_scale
+            entry.full_scale, given.is_new = source.full_scale, True
             given.place(source)
-            if flight := known_flight(given, known, restate):
-                known.remove(flight)
-                for key, value in entry.model_dump(exclude_defaults=True).items():
-                    setattr(flight.entry, key, value)
-                flight.place(source)
+            if flight := same_image(given, unmatched):
+                unmatched.remove(flight)
+                flight.take(given)
             else:
-                given.is_new = True
+                new.append(given)
+        for given in new:
+            if flight := replaced_by(given, unmatched, restate):
+                unmatched.remove(flight)
+                flight.take(given)
+                flight.entry.sha256 = given.found_checksum or ""
+            else:
+                for other in self.flights:
+                    other.entry.overwritten |= other.image_path == given.image_path
                 self.flights.append(given)
         if not self.flights:
             raise InputError(
@@ -122,7 +128,7 @@ class Survey:
         site.fixed_resolution |= "resolution_m" in asked or self._resolution_was_edited()
         before = site.model_checksum
         remapping = Remapping(self.folder, site, flights, options)
-        if before != site.model_checksum and "cover" not in asked:
+        if before and before != site.model_checksum:
             site.cover = []  # those were another model's classes
         grids = {
             self.folder / one.entry.map if one.imagery is None else one.image_path: one.grid
@@ -145,8 +151,12 @@ class Survey:
             ]
             series = Series(measurable, terms, site, maps[0].grid, self.results, self.folder)
             results = series.measure(drafts, progress)
-            restated = list(history.restatements(reported, results, remapping.reasons))
+            restated = list(
+                history.restatements(reported, results, remapping.reasons, keeper.corrected)
+            )
+            unused = [Caution("unlisted_points", {"file": one.name}) for one in keeper.unlisted()]
             kept = {
+                "site_cautions": results.site_cautions + unused,
                 "restatements": self._restatements() + restated,
                 "resolution_m": site.resolution_m,
                 "checksums": self.checksums.seen,
@@ -195,9 +205,13 @@ class Survey:
 
     def _require_asked(self, terms: Terms, asked: Sequence[str]) -> None:
         """Whoever adds a flight may not mean to rewrite the earlier ones."""
-        for key in history.edited_terms(self.results, terms) if self.results else ():
+        if self.results:
+            edited = history.edited_terms(self.results, terms)
+        else:
+            edited = history.edited_since_report(self.folder, self.site) if self._reported() else []
+        for key in edited:
             if key not in asked:
-                file = getattr(self.site, key) or SITE_FILE
+                file = SITE_FILE if key == "cover" else getattr(self.site, key) or SITE_FILE
                 raise InputError(
                     f"{self.folder / file} has changed since the last report, which would change "
                     "the figures of earlier dates. Add --restate to do that and have the report "
@@ -217,16 +231,17 @@ class Survey:
         self.site.zones_field, self.site.cover = terms.zones.field, list(terms.cover)
 
     def _measurable(self, flight: Flight, made: ClassMap, keeper: PointKeeper) -> Measurable:
-        def identity(path: Path) -> str:
-            is_draft = path.name.startswith(".") or DRAFTS in path.parts
-            return checksum(path) if is_draft else self.checksums.of(path)
-
         files = [keeper.file(name) for name in flight.entry.checked]
-        for file in files:
-            if not file.is_file():
-                raise InputError(
-                    f"{file} is missing, and holds check points of {flight.date}. Put it back, "
-                    f"or remove it from `checked` in {self.folder / SITE_FILE}."
-                )
-        points = {file: identity(file) for file in files}
-        return Measurable(made, flight.entry.map, identity(made.path), points)
+        if lost := [file for file in files if not file.is_file()]:
+            raise missing_points(lost[0], flight)
+        points = {
+            file: self._checksum(file, name)
+            for file, name in zip(files, flight.entry.checked, strict=True)
+        }
+        return Measurable(
+            made, flight.entry.map, self._checksum(made.path, flight.entry.map), points
+        )
+
+    def _checksum(self, file: Path, name: str) -> str:
+        """Of a file, or of the draft that will take its place."""
+        return self.checksums.of(self.folder / name, stamp_of([file]), lambda: checksum(file))

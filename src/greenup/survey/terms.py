@@ -19,6 +19,7 @@ from greenup.survey.zones import Zones, read_zones
 
 @dataclass(frozen=True)
 class Terms:
+    legend: Legend
     zones: Zones
     criteria: list[AnyCriterion]
     cover: tuple[str, ...]
@@ -54,7 +55,7 @@ class Terms:
                 require_few_cells(one.cell_rule, [shapes.get(z) for z in one.zones], grid, path)
         files = [split_layer(file)[0] for file in (plan, exempt, rules) if file]
         cover = _stated_cover(site, legend) or proposed_cover(legend, criteria)
-        return cls(zones, criteria, cover, {file: checksum(file) for file in files})
+        return cls(legend, zones, criteria, cover, {file: checksum(file) for file in files})
 
 
 def _stated_cover(site: Site, legend: Legend) -> tuple[str, ...]:
