@@ -15,7 +15,8 @@ from greenup.runtime.cover import DRY, LEGEND, UNSURE
 
 # What a point costs. A false plant can give a wrong pass; a missed one only a wrong fail.
 FALSE_PLANT, MISSED_PLANT, UNSURE_POINT = 3, 1, 0.4
-CANDIDATES = [Doubt(least=a, most=b) for a in (0.2, 0.3, 0.4, 0.5) for b in (0.5, 0.6, 0.7, 0.8)]
+CANDIDATES = [Doubt(least=a, most=b) for a in (0.3, 0.4, 0.45, 0.5) for b in (0.5, 0.6, 0.65, 0.7)]
+MOST_UNSURE = 0.15  # of any site but the worst: past that, few verdicts could be given
 LEAST_MARGIN = 0.02  # a hundred points cannot show a smaller error
 
 
@@ -44,9 +45,11 @@ def error_margins(sites: Sequence[tuple[Classes, Classes]]) -> ErrorMargins:
 
 def calibrate(runtime: Runtime, sites: Sequence[Points]) -> tuple[Doubt, ErrorMargins]:
     """Each site counts the same, however many of its points could be told."""
-    tried = {
-        doubt: [(site.truth, site.mapped(CoverMapper(runtime, doubt)).at_points) for site in sites]
-        for doubt in CANDIDATES
-    }
-    best = min(tried, key=lambda doubt: sum(cost(*site) for site in tried[doubt]))
-    return best, error_margins(tried[best])
+    tried = {}
+    for doubt in CANDIDATES:
+        maps = [site.mapped(CoverMapper(runtime, doubt)) for site in sites]
+        unsure = sorted(one.pixels[UNSURE] / one.pixels.sum() for one in maps)[-2]
+        points = [(site.truth, one.at_points) for site, one in zip(sites, maps, strict=True)]
+        tried[doubt] = max(unsure, MOST_UNSURE), sum(cost(*site) for site in points), points
+    best = min(tried, key=lambda doubt: tried[doubt][:2])
+    return best, error_margins(tried[best][2])

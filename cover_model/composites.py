@@ -112,7 +112,7 @@ class Compositor:
         self.spoil, self.ponds = made(render_spoil, 1), made(render_water, 0.3)
         self.shrubs, self.mats = made(stencils.shrubs, 0.6), made(stencils.mats, 0.4)
         self.regions, self.paths = made(stencils.region, 0.2), made(stencils.paths, 0.15)
-        self.boxes = made(stencils.boxes, 0.1)
+        self.boxes, self.twigs = made(stencils.boxes, 0.1), made(stencils.twigs, 0.05)
         cut = {
             label: [(one.site, s.size, s) for one in pictures for s in swatches(one, label)]
             for label in REAL_SHARES
@@ -134,8 +134,8 @@ class Compositor:
             crop = self._real(random)
             if random.random() < 0.12:
                 self._plant(crop, random)
-        elif random.random() < 0.08:
-            crop = Crop(self._water(random), np.full((CROP_PX, CROP_PX), Label.WATER, np.uint8))
+        elif random.random() < 0.16:
+            crop = self._pond(random)
         else:
             crop = self._ground(random)
             for _ in range(random.choice(3, p=(0.35, 0.53, 0.12))):
@@ -202,7 +202,7 @@ class Compositor:
         return rgb
 
     def _water(self, random: Generator) -> Rgb:
-        if random.random() < 0.5:
+        if random.random() < 0.65:
             return _spread(random, self.ponds[random.integers(len(self.ponds))])
         rgb = self._swatch(random, Label.WATER)
         if random.random() < 0.5 or _roughness(rgb) > ROUGH_WATER:
@@ -244,13 +244,33 @@ class Compositor:
                     other = _recoloured(random, other, colour.clip(0, 230), 1)
                 crop.lay(other, Label.BARE, stencil)
         if random.random() < 0.08:
-            roof = _recoloured(
-                random, self._swatch(random, Label.BUILT), pick_colour(random, colours.ROOF), 0.3
-            )
-            stencil = self.stencil(random, self.boxes)
-            crop.shade(shifted(stencil, *random.normal(0, 4, 2)), shade_colour(random, 0.4))
-            crop.lay(roof, Label.BUILT, stencil)
+            self._build(crop, random)
         return crop
+
+    def _pond(self, random: Generator) -> Crop:
+        """With things in it: or the model takes green water near anything for a lawn."""
+        crop = Crop(self._water(random), np.full((CROP_PX, CROP_PX), Label.WATER, np.uint8))
+        if random.random() < 0.3:
+            shapes = self.regions, self.paths, self.shrubs
+            crop.lay(self._bare(random), Label.BARE, self.stencil(random, *shapes))
+        if random.random() < 0.25:
+            self._plant(crop, random)
+        if random.random() < 0.25:
+            colour = (pick_colour(random, colours.DRY) * random.uniform(1, 1.6)).clip(0, 230)
+            wood = _recoloured(random, self._swatch(random, Label.DRY), colour, 0.7)
+            crop.lay(wood, Label.DRY, self.stencil(random, self.twigs))
+        if random.random() < 0.2:
+            self._build(crop, random)
+        return crop
+
+    def _build(self, crop: Crop, random: Generator) -> None:
+        colour, stencil = pick_colour(random, colours.ROOF), self.stencil(random, self.boxes)
+        crop.shade(shifted(stencil, *random.normal(0, 4, 2)), shade_colour(random, 0.4))
+        crop.lay(
+            _recoloured(random, self._swatch(random, Label.BUILT), colour, 0.3),
+            Label.BUILT,
+            stencil,
+        )
 
     def _seed(self, crop: Crop, random: Generator) -> None:
         """Grass whose blades are finer than a pixel, so that it tints the soil as it thickens."""

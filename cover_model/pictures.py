@@ -18,7 +18,7 @@ from greenup.imagery.sources import Source
 
 LIVING_NDVI, LIFELESS_NDVI = 0.22, 0.04
 SHADED = 60  # in shade, NAIP's near infrared fades, and plants look lifeless
-DARK_SCRUB, ROUGH_PLANTS, ROUGH_WATER = 85, 0.09, 0.05
+DARK_SCRUB, ROUGH_PLANTS, ROUGH_WATER, GLASSY = 85, 0.09, 0.05, 0.014
 SMALLEST_SWATCH_PX, LARGEST_SWATCH_PX = 28, 256
 
 Item = TypeVar("Item")
@@ -70,7 +70,8 @@ def _label_by_ndvi(labels: Labels, rgb: Rgb, nir: np.ndarray) -> None:
 
 
 def _leave_out_lookalikes(labels: Labels, rgb: Rgb) -> None:
-    """Smooth grey or pink litter looks like spoil, and rough green water like grass.
+    """Smooth grey or pink litter looks like spoil, a blurred lawn like a pond, and rough green
+    water like grass.
 
     Their outlines are right only thanks to the whole picture, which the model does not see. It
     would learn to know those sites by their grain, and take spoil of that grain for plants.
@@ -82,6 +83,7 @@ def _leave_out_lookalikes(labels: Labels, rgb: Rgb) -> None:
     is_smooth = roughness < np.where(green > DARK_SCRUB, ROUGH_PLANTS, ROUGH_PLANTS * 0.7)
     is_dull = is_smooth & ~is_straw & (green <= red)
     labels[np.isin(labels, (Label.DRY, Label.PLANTS)) & is_dull] = Label.NONE
+    labels[np.isin(labels, (Label.VEGETATION, Label.PLANTS)) & (roughness < GLASSY)] = Label.NONE
     labels[(labels == Label.WATER) & (green > 1.1 * blue) & (roughness > ROUGH_WATER)] = Label.NONE
 
 

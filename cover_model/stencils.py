@@ -65,6 +65,19 @@ def paths(random: Generator) -> Field:
     return blur(drawn / np.float32(255), 0.5)
 
 
+def twigs(random: Generator) -> Field:
+    """Dead branches and reeds."""
+    drawn = np.zeros((SIDE, SIDE), np.uint8)
+    for _ in range(random.integers(2, 9)):
+        root, bearing = random.uniform(0, SIDE, 2), random.uniform(0, 2 * np.pi)
+        for _ in range(random.integers(2, 14)):
+            bearings = bearing + random.normal(0, 0.6) + np.cumsum(random.normal(0, 0.2, 6))
+            steps = np.column_stack([np.cos(bearings), np.sin(bearings)]) * random.uniform(3, 14)
+            line = (root + np.cumsum(steps, axis=0)).astype(np.int32)
+            cv2.polylines(drawn, [line], False, 255, int(random.integers(1, 3)), cv2.LINE_AA)
+    return drawn / np.float32(255)
+
+
 def boxes(random: Generator) -> Field:
     """Sheds, vehicles and pipes."""
     drawn, size_px = np.zeros((SIDE, SIDE), np.uint8), log_uniform(random, 6, 60)
