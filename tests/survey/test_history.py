@@ -280,6 +280,12 @@ def test_undated_flights_are_ordered_by_the_user_and_cannot_be_signed(tmp_path):
     assert 'class="signing"' in dated.report.read_text("utf-8")
 
 
+def test_year_has_no_order_against_a_day_within_it(tmp_path):
+    begin(striped(tmp_path / "2024.tif", 0.3))
+    with pytest.raises(greenup.InputError, match="either could be the earlier"):
+        greenup.survey(["site", striped(tmp_path / "2024-02-01.tif", 0.8)])
+
+
 def test_survey_that_was_copied_elsewhere_restates_nothing(tmp_path):
     moved = north_up() @ Affine.translation(7, 3)
     first = begin(

@@ -191,13 +191,14 @@ def in_date_order(labels: Sequence[str], paths: Sequence[Path]) -> list[int]:
                 "its own with --date. Blocks of one flight go in one folder, given as the input."
             )
     order = list(range(len(labels)))
-    if not all(map(is_date, labels)):
-        return order
-    order.sort(key=labels.__getitem__)
-    for one, other in pairwise(order):
-        if labels[other].startswith(f"{labels[one]}-"):
+    return sorted(order, key=labels.__getitem__) if all(map(is_date, labels)) else order
+
+
+def require_apart(labels: Sequence[str], paths: Sequence[Path]) -> None:
+    """For dates in order: a year or a month has no order against a day within it."""
+    for (one, path), (other, other_path) in pairwise(zip(labels, paths, strict=True)):
+        if is_date(one) and other.startswith(f"{one}-"):
             raise InputError(
-                f"{paths[one]} is dated {labels[one]} and {paths[other]} {labels[other]}, so "
-                "either could be the earlier. Give the first its day with --date."
+                f"{path} is dated {one} and {other_path} {other}, so either could be the earlier. "
+                "Give the first its day with --date."
             )
-    return order

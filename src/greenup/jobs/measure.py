@@ -7,7 +7,7 @@ from pathlib import Path
 
 from greenup.accuracy.checks import map_for
 from greenup.accuracy.points import read_points
-from greenup.core.dates import is_date
+from greenup.core.dates import is_date, require_apart
 from greenup.core.errors import InputError
 from greenup.core.legend import Legend
 from greenup.core.outputs import check_outputs, checksum, exclusive, relative, staged, writing
@@ -87,6 +87,7 @@ def measure(
     settings = {key: str(value) for key, value in given.items() if value}
     site = validate(Site, {**settings, "language": language}, "The command")
     series = open_series(_maps_in(maps, out), legend, dates)
+    require_apart([one.date for one in series], [one.path for one in series])
     undated = [one.path for one in series if one.grid.crs and not is_date(one.date)]
     require_order(named_in(maps), undated, len(series))
     terms = Terms.read(site, None, {one.path: one.grid for one in series}, series[0].legend)

@@ -4,7 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from greenup.core.dates import AmbiguousDateError, find_date, in_date_order, is_date, typed_date
+from greenup.core.dates import (
+    AmbiguousDateError,
+    find_date,
+    in_date_order,
+    is_date,
+    require_apart,
+    typed_date,
+)
 from greenup.core.errors import InputError
 from greenup.core.outputs import distinct_names, unused_name
 from greenup.imagery.sources import Source
@@ -116,7 +123,10 @@ def settle_dates(flights: Sequence[Flight]) -> list[Flight]:
             and not is_reported
         ):
             flight.entry.date += f" {name}"  # photos of one day
-    return [flights[index] for index in in_date_order([one.date for one in flights], images)]
+    ordered = [flights[index] for index in in_date_order([one.date for one in flights], images)]
+    if any(flight.is_new for flight in flights):
+        require_apart([one.date for one in ordered], [one.image_path for one in ordered])
+    return ordered
 
 
 def _is_meant_as_a_date(flight: Flight) -> bool:

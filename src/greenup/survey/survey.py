@@ -79,8 +79,8 @@ class Survey:
         """An image that is known already takes its new path, and any setting given anew."""
         if dates and not sources:  # for the flights that it has, in their order
             paths = [flight.image_path for flight in self.flights]
-            for flight, date in zip(self.flights, flight_dates(paths, dates), strict=True):
-                flight.entry.date = date or flight.date
+            for known, date in zip(self.flights, flight_dates(paths, dates), strict=True):
+                known.entry.date = date or known.date
             dates = ()
         typed = flight_dates([one.path for one in sources], dates) if dates else [""] * len(sources)
         unmatched, new = list(self.flights), []
