@@ -19,7 +19,8 @@ from greenup.survey.zone_names import zone_names
 
 MAX_ZONES = 10_000
 CRS_HELP = (
-    "Add --zones-crs with a code like EPSG:4526, or --zones-crs map if it shares the map's grid."
+    "Give the zones' coordinate system (--zones-crs) as a code like EPSG:4526, "
+    "or as 'map' if they share the map's grid."
 )
 
 

@@ -90,10 +90,7 @@ def import_outlines(workspace: Workspace, kind: Kind, name: str, data: bytes, cr
         try:
             _read(workspace, trial, crs or site.zones_crs)
         except InputError as error:
-            text = str(error).replace(str(trial), name)
-            raise InputError(
-                text.replace("Add --zones-crs with", "Enter").replace("--zones-crs ", "")
-            ) from None
+            raise InputError(str(error).replace(str(trial), name)) from None
         with staged_file(workspace.folder / file) as scratch:
             scratch.write_bytes(data)
         _use(site, kind, file)
