@@ -21,12 +21,14 @@ from making import (
 
 import greenup
 from cover_model.sites import LABELS, POINTS, sites_for
+from greenup.accuracy.answers import UNDECIDED, answer_id
+from greenup.core.legend import legend_of
 from greenup.geo.grid import Window
 from greenup.imagery.scene import Picture, Pixels
 from greenup.mapping.cover import CoverMapper
 from greenup.mapping.tiling import Tiling
 from greenup.models.card import COVER_FOLDER, ONNX, WEIGHTS, Model
-from greenup.runtime.cover import BARE, DRY, UNSURE, VEGETATION, WATER, Doubt, classify
+from greenup.runtime.cover import BARE, DRY, LEGEND, UNSURE, VEGETATION, WATER, Doubt, classify
 from greenup.runtime.openvino import OpenVinoRuntime
 from greenup.runtime.pytorch import load_segmenter
 
@@ -123,6 +125,66 @@ def test_near_infrared_finds_grey_plants_and_doubts_green_paint(tmp_path, dtype)
     assert (classes[:, :60] == VEGETATION).all()
     assert np.mean(classes[:, 60:120] <= DRY) < 0.05
     assert not (classes[:, 120:] <= DRY).any()
+
+
+def test_coarser_flight_is_mapped_from_its_own_pixels(tmp_path):
+    rgb = soil((150, 70))
+    rgb[:, 30:] = soil((150, 40), (60, 110, 45))
+    ortho = write_tiff(tmp_path / "a.tif", rgb, transform=north_up(0.9))
+    own = read_map(greenup.predict("cover", ortho, tmp_path / "own.tif")[0].path)
+    fine = greenup.predict("cover", ortho, tmp_path / "fine.tif", resolution=0.1)[0].path
+    assert len(np.unique(own)) > 1
+    assert np.array_equal(read_map(fine), own.repeat(9, 0).repeat(9, 1))
+
+
+@pytest.mark.parametrize(("pixel_m", "resolution"), [(5, None), (0.1, 5)])
+def test_pixels_of_metres_are_refused(tmp_path, pixel_m, resolution):
+    ortho = write_tiff(tmp_path / "2025.tif", soil((200, 200)), transform=north_up(pixel_m))
+    with pytest.raises(greenup.InputError, match="1 m or finer"):
+        greenup.survey(ortho, tmp_path / "site", resolution=resolution)
+
+
+def test_greyscale_is_unsure_and_not_bare(tmp_path):
+    ortho = write_tiff(tmp_path / "a.tif", soil((90, 120))[..., [1, 1, 1]])
+    assert (read_map(greenup.predict("cover", ortho, tmp_path / "map.tif")[0].path) == UNSURE).all()
+
+
+def test_unnamed_band_of_heights_is_not_near_infrared(tmp_path):
+    rgb = soil((90, 120))
+    heights = np.broadcast_to(np.linspace(200, 240, 90)[:, None], (90, 120)).astype(np.uint8)
+    plain, stacked = (
+        read_map(greenup.predict("cover", write_tiff(tmp_path / name, bands), out)[0].path)
+        for name, bands, out in (
+            ("a.tif", rgb // 2, tmp_path / "a_map.tif"),
+            ("b.tif", np.dstack([rgb // 2, heights]), tmp_path / "b_map.tif"),
+        )
+    )
+    assert np.array_equal(plain, stacked)
+
+
+def test_doubt_cannot_be_excluded_from_a_criterion(tmp_path):
+    ortho = write_tiff(tmp_path / "2025.tif", soil((64, 80)), transform=north_up(0.1))
+    rule = {"classes": ["vegetation"], "exclude": ["Unsure"], "at_least": 0.6}
+    with pytest.raises(greenup.InputError, match="Remove it from 'exclude'"):
+        greenup.survey(ortho, tmp_path / "site", criteria=write_criteria(tmp_path / "c.toml", rule))
+
+
+def test_unsure_as_an_answer_is_cant_tell():
+    assert answer_id("Unsure", LEGEND) == UNDECIDED
+    assert answer_id("unsure", legend_of(["sure", "unsure"])) == 1
+
+
+def test_pond_is_no_bare_patch(tmp_path):
+    classes = np.full((100, 300), VEGETATION, np.uint8)
+    classes[:, :100], classes[:50, 250:] = WATER, BARE
+    mapped = write_tiff(tmp_path / "2025.tif", classes, transform=north_up(0.1))
+    greenup.measure(mapped, tmp_path / "out", legend=LEGEND)
+    (flight,) = json.loads((tmp_path / "out/results.json").read_text("utf-8"))["flights"]
+    assert flight["patches"][0]["count"] == 1
+
+
+def test_inspect_knows_the_built_in_model():
+    assert list(greenup.inspect("cover").models) == [COVER_FOLDER]
 
 
 def test_a_model_of_the_users_own_named_cover_comes_first(model, tmp_path, monkeypatch):

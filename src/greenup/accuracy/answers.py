@@ -19,10 +19,11 @@ def answer_id(text: str, legend: Legend) -> int | None:
     """A class's id, BLANK or UNDECIDED. None if the text is none of those."""
     if not text:
         return BLANK
-    if (index := legend.find(text)) is not None:
+    index = legend.find(text)
+    if index is not None and legend.names[index] not in legend.roles.unknown:
         return index
     key = re.sub("['’‘`ʼ?.。]", "", name_key(text.replace("´", "")))
-    return UNDECIDED if key in SPELLINGS or set(name_key(text)) == {"?"} else None
+    return UNDECIDED if key in SPELLINGS or set(name_key(text)) == {"?"} else index
 
 
 def offered_answers(legend: Legend) -> list[str]:

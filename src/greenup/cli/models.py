@@ -66,7 +66,7 @@ def train(
 
 
 def evaluate(
-    model: Annotated[str, Argument(help="A model folder, or a folder of another tool's masks.")],
+    model: Annotated[str, Argument(help="A model folder, 'cover', or another tool's masks.")],
     data: shared.Data,
     legend: shared.Legend = None,
     exact: shared.Exact = False,
@@ -213,7 +213,7 @@ def convert(
 
 
 def export(
-    model: Annotated[Path, Argument(help="A model folder.")],
+    model: Annotated[Path, Argument(help="A model folder, or 'cover'.")],
     out: Annotated[Path, Option(metavar="FILE.onnx", help="The file to write.")],
     resolution: shared.Resolution = None,
     overwrite: shared.Overwrite = False,

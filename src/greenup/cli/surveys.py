@@ -23,7 +23,7 @@ def survey(
     ],
     out: Annotated[Path | None, Option(metavar="DIR", help="The folder for a new survey.")] = None,
     model: Annotated[
-        str | None, Option(help="A model folder, or greenness. Default: cover.")
+        str | None, Option(help="A model folder, 'cover' (the default) or 'greenness'.")
     ] = None,
     date: shared.Dates = None,
     zones: shared.Zones = None,

@@ -15,6 +15,7 @@ from greenup.geo.grid import Grid
 from greenup.imagery.scale import Brightness
 
 COLOURS = ("red", "green", "blue")
+SMOOTHEST_NIR = 0.1  # of the green band's grain; heights and temperatures are far smoother
 ALIASES = {"r": "red", "g": "green", "b": "blue", "nearinfrared": "nir", "nearir": "nir"}
 
 
@@ -31,6 +32,7 @@ class Bands:
     alpha: int | None
     full_scale: float
     brightness: Brightness | None = None  # what the scale was guessed from; 8 bits need no guess
+    is_nir_guessed: bool = False
 
     @property
     def is_reflectance(self) -> bool:
@@ -55,6 +57,7 @@ def choose_bands(raster: DatasetReader, path: Path, given: Sequence[int] = ()) -
         names = [name or tag for name, tag in zip(names, tags, strict=True)]
     alpha = None if sample is None else _alpha_band(sample, names, given)
     others = [band for band in raster.indexes if band != alpha]
+    is_guessed = False
 
     if given:
         if len(given) not in (3, 4) or not set(given) <= set(raster.indexes):
@@ -68,7 +71,9 @@ def choose_bands(raster: DatasetReader, path: Path, given: Sequence[int] = ()) -
         nir = names.index("nir") + 1 if "nir" in names else None
         spare = [band for band in others if band not in rgb]
         if nir is None and len(spare) == 1 and names[spare[0] - 1] in ("", "undefined", "alpha"):
-            nir = spare[0]
+            assert sample is not None
+            is_guessed = _grain(sample[spare[0] - 1]) >= SMOOTHEST_NIR * _grain(sample[rgb[1] - 1])
+            nir = spare[0] if is_guessed else None
     elif len(others) == 3 and "nir" not in names:
         rgb, nir = tuple(others), None
     else:
@@ -77,10 +82,10 @@ def choose_bands(raster: DatasetReader, path: Path, given: Sequence[int] = ()) -
             "Give their numbers, then any near infrared: for example --bands 3,2,1,5."
         )
     if eight_bit or sample is None:
-        return Bands(rgb, nir, alpha, 255)
+        return Bands(rgb, nir, alpha, 255, is_nir_guessed=is_guessed)
     brightness = _brightness(raster, sample, (*rgb, nir) if nir else rgb, alpha)
     full_scale = brightness.full_scale(raster.dtypes[0], has_nir=nir is not None)
-    return Bands(rgb, nir, alpha, full_scale, brightness)
+    return Bands(rgb, nir, alpha, full_scale, brightness, is_guessed)
 
 
 def band_name(description: str | None) -> str:
@@ -105,6 +110,12 @@ def _sample(raster: DatasetReader, per_side: int) -> NDArray[Any]:  # (bands, pi
         return sample
     shape = min(raster.height, 1024), min(raster.width, 1024)
     return raster.read(out_shape=shape).reshape(raster.count, -1)
+
+
+def _grain(band: NDArray[Any]) -> float:
+    """The mean step between neighbouring pixels, over their mean value."""
+    values = band[np.isfinite(band) & (band > 0)].astype(float)
+    return float(np.abs(np.diff(values)).mean() / values.mean()) if len(values) > 1 else 0
 
 
 def _alpha_band(sample: NDArray[Any], names: list[str], given: Sequence[int]) -> int | None:

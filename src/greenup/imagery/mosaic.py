@@ -40,6 +40,12 @@ class Mosaic(Scene):
         self.notes = [collar.describe(self.grid)] if collar else []
         if len(set(bands.rgb)) < 3:
             self.notes.append("one band stands in for a colour that it lacks")
+        if bands.is_nir_guessed:
+            colours = ",".join(map(str, bands.rgb))
+            self.notes.append(
+                f"unnamed band {bands.nir} is taken for near infrared, unless you add "
+                f"--bands {colours}"
+            )
         if raster.dtypes[0] != "uint8":
             self.notes.append(
                 f"its {raster.dtypes[0]} values are read as 0 to {bands.full_scale:g}"

@@ -23,6 +23,7 @@ from greenup.geo.gdal import gdal_settings
 from greenup.geo.grid import Grid
 from greenup.imagery.finding import Paths, report_skipped
 from greenup.labels.labelset import LabelSet, find_labelled, nothing_labelled, require_not_binary
+from greenup.labels.masks import Mask
 from greenup.mapping.models import MapSettings, open_mapper
 from greenup.models.card import CARD, ONNX, WEIGHTS, ImageRecord, Model, Split
 
@@ -93,6 +94,12 @@ def evaluate(
         )
         mapper = open_mapper(settings)
         classes, grid_of = mapper.legend, mapper.grid
+        has_masks = any(isinstance(image.labels, Mask) for image in images)
+        if has_masks and legend is None and labelled.own_legend is None:
+            progress.say(
+                f"The masks are read as the model's classes: {', '.join(classes.names)}. "
+                "If they hold others, add --legend."
+            )
         if (folder / CARD).exists():
             opened = Model.open(folder)
             split, crop = opened.split(), opened.card.score_crop_px if crop is None else crop

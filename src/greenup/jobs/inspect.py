@@ -18,7 +18,7 @@ from greenup.core.threads import in_threads
 from greenup.evaluation.pieces import Piece, for_scoring
 from greenup.geo.gdal import gdal_settings
 from greenup.imagery.facts import ImageFacts, describe_images
-from greenup.imagery.finding import Paths, existing, files_under, is_image
+from greenup.imagery.finding import Paths, existing, files_under, is_image, named_in
 from greenup.imagery.photo import MAX_PIXELS
 from greenup.imagery.preview import small_copy
 from greenup.labels.duplicates import on_both_sides, similar_names
@@ -26,7 +26,7 @@ from greenup.labels.labelled import LabelledImage
 from greenup.labels.labelset import LabelSet, NoLabelsError, find_labelled
 from greenup.mapping.mapfile import write_png
 from greenup.mapping.overlay import overlay
-from greenup.models.card import CARD, Card, Model
+from greenup.models.card import CARD, COVER, COVER_FOLDER, Card, Model, names_built_in
 
 SHEET_IMAGES = 12
 
@@ -62,7 +62,8 @@ def inspect(
     progress: Progress = SILENT,
 ) -> Inspection:
     """Say what greenup makes of images, labels or models. `masks` gets the labels as index PNGs."""
-    given = existing(paths, layers=True)
+    wanted = [COVER_FOLDER if names_built_in(one, COVER) else one for one in named_in(paths)]
+    given = existing(wanted, layers=True)
     models = {path: Model.open(path).card for path in given if (path / CARD).is_file()}
     if not (rest := [path for path in given if path not in models]):
         return Inspection(models, [], None, [])

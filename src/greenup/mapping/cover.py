@@ -14,6 +14,7 @@ import cv2
 import numpy as np
 
 from greenup.core.classes import Classes
+from greenup.core.errors import InputError
 from greenup.core.legend import NODATA
 from greenup.core.margins import ErrorMargins
 from greenup.core.threads import CORES, in_threads, prefetch
@@ -24,13 +25,21 @@ from greenup.mapping.mapper import Mapper, Scale, Strips, blank_out, map_grid
 from greenup.mapping.tiling import Tiling, as_tile
 from greenup.models.card import Doubt
 from greenup.runtime.base import Runtime
-from greenup.runtime.cover import LEGEND, classify, heed_near_infrared
+from greenup.runtime.cover import LEGEND, UNSURE, classify, heed_near_infrared
 
 TILING = Tiling(576, 64)
 FINEST_M = 0.05  # finer pixels show leaves and pebbles, cost more, and change the cover little
+COARSEST_M = 1.5  # it learnt from pixels of up to 1 m, and maps a forest at 5 m as bare
 NIR_NOTE = "its near-infrared band helps to find living plants"
 # The network learnt from pictures, whose values are not linear as reflectance is.
 AS_A_PICTURE = (255 * (np.arange(256) / 255) ** (1 / 2.2)).round().astype(np.uint8)
+
+
+def _is_greyscale(pixels: Pixels) -> bool:
+    """With no colour at all, the network would call every plant bare ground."""
+    some = pixels[::8, ::8]
+    colours = some.rgb[some.valid]
+    return bool(colours.size and (colours == colours[:, :1]).all())
 
 
 @dataclass
@@ -47,29 +56,58 @@ class CoverMapper(Mapper):
     def __post_init__(self) -> None:
         self.method = f"{self.tiling}, {self.runtime.description}"
 
-    def _resolution_for(self, own_m: float | None) -> float | None:
-        return self.resolution_m or (own_m and max(own_m, FINEST_M))
-
     def grid(self, grid: Grid, path: Path) -> Grid:
-        return map_grid(grid, self._resolution_for(grid.resolution_m()), path)
+        own_m = grid.resolution_m()
+        if own_m and own_m > COARSEST_M:
+            raise InputError(
+                f"{path} has pixels of {own_m:.3g} m, and `cover` needs about 1 m or finer. "
+                "Use a model trained on such imagery, or add --model greenness."
+            )
+        if self.resolution_m and self.resolution_m > COARSEST_M:
+            raise InputError(
+                f"{path} cannot be mapped at {self.resolution_m:g} m, since `cover` needs about "
+                "1 m or finer. Give --resolution in metres, like 0.05 for 5 cm."
+            )
+        return map_grid(grid, self.resolution_m or (own_m and max(own_m, FINEST_M)), path)
+
+    def _seen(self, scene: Scene, grid: Grid) -> Grid:
+        """The network never sees an enlargement, whose blur it would take for water or soil."""
+        seen = Scale(self.resolution_m or FINEST_M, None).seen(grid, scene.photo_pixel_m)
+        return min(seen, scene.grid, key=lambda one: one.height * one.width)
 
     def notes(self, scene: Scene) -> list[str]:
-        return [*scene.notes, NIR_NOTE] if scene.has_nir else list(scene.notes)
+        notes, own_m = list(scene.notes), scene.grid.resolution_m()
+        if scene.has_nir:
+            notes.append(NIR_NOTE)
+        if scene.is_reflectance:
+            notes.append("its values are taken as linear reflectance")
+        if own_m and self.resolution_m and own_m > 1.01 * self.resolution_m:
+            notes.append(f"its pixels of {own_m:.2g} m show less than the map's size suggests")
+        row, col = scene.grid.height // 2, scene.grid.width // 2
+        if _is_greyscale(scene.read(scene.grid.around(Window(row, row + 1, col, col + 1), 64))):
+            notes.append("where it is greyscale, as in its middle, it is mapped as unsure")
+        return notes
 
     def strips(self, scene: Scene, window: Window) -> Strips:
         grid = self.grid(scene.grid, scene.path)
-        scale = Scale(self._resolution_for(scene.photo_pixel_m), None)
-        seen = scale.seen(grid, scene.photo_pixel_m)
+        seen = self._seen(scene, grid)
         if seen.shape == grid.shape:
             return prefetch(self._strips(scene, seen, window))
-        return self._of_photo(scene, seen, window)
+        return prefetch(self._enlarged(scene, seen, grid, window))
 
-    def _of_photo(self, scene: Scene, seen: Grid, window: Window) -> Strips:
-        """A photo's map has the photo's own pixels, whatever the network saw."""
-        classes = np.concatenate(list(self._strips(scene, seen, seen.window)))
-        rows = nearest(window.top, window.bottom, scene.grid.height, seen.height)
-        cols = nearest(window.left, window.right, scene.grid.width, seen.width)
-        yield blank_out(classes.take(cols, axis=1)[rows], scene.read(window).valid)
+    def _enlarged(self, scene: Scene, seen: Grid, grid: Grid, window: Window) -> Strips:
+        """A photo's map has the photo's own pixels, and a survey's map the survey's."""
+        rows = nearest(window.top, window.bottom, grid.height, seen.height)
+        cols = nearest(window.left, window.right, grid.width, seen.width)
+        part = Window(int(rows[0]), int(rows[-1]) + 1, int(cols[0]), int(cols[-1]) + 1)
+        top = part.top
+        with closing(self._strips(scene, seen, part)) as strips:
+            for strip in strips:
+                own = rows[(top <= rows) & (rows < top + len(strip))] - top
+                for start in range(0, len(own), self.tiling.tile_px):
+                    some = strip[own[start : start + self.tiling.tile_px]]
+                    yield some.take(cols - part.left, axis=1)
+                top += len(strip)
 
     def _strips(self, scene: Scene, grid: Grid, window: Window) -> Strips:
         """Tiles lie where they would for the whole scene, so a part of it comes out the same."""
@@ -105,6 +143,8 @@ class CoverMapper(Mapper):
         height, width = pixels.valid.shape
         logits = next(self.runtime.submit([as_tile(shown, self.tiling.tile_px)]))
         classes = classify(logits[:, :height, :width], self.doubt)
+        if _is_greyscale(pixels):
+            classes[:] = UNSURE
         if pixels.nir is not None:
             heed_near_infrared(classes, pixels.rgb[..., 0], pixels.nir)
         return classes

@@ -44,12 +44,14 @@ class SparsePatches:
     outlines: list[Geometry]
 
 
-def usual_rule(cover: tuple[str, ...], grid: Grid) -> CellRule:
+def usual_rule(cover: tuple[str, ...], source: ClassMap) -> CellRule:
+    """A pond is no bare patch."""
+    grid, water = source.grid, [name for name in source.legend.roles.water if name not in cover]
     pixel_m = grid.resolution_m() or 1
     cell_m = max(USUAL_CELL_M, 4 * pixel_m)
     while grid.height * grid.width * (pixel_m / cell_m) ** 2 > USUAL_MOST_CELLS:
         cell_m *= 2
-    return CellRule(cell_m, USUAL_SPARSE_BELOW, cover)
+    return CellRule(cell_m, USUAL_SPARSE_BELOW, cover, tuple(water))
 
 
 def require_few_cells(

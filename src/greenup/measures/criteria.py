@@ -56,6 +56,12 @@ def checked_criteria(
             partial(_spelt, known=legend.names, kind="class", owner=owner),
             partial(_spelt, known=[SITE, *zones], kind="zone", owner=owner),
         )
+        # Shadow falls on any ground, but a model's doubt falls where it would be wrong.
+        if doubt := set(one.exclude) & set(legend.roles.unknown) - {"shadow"}:
+            raise InputError(
+                f"{owner} excludes '{min(doubt)}', but that ground could be anything, and the "
+                "verdict's range must allow for it. Remove it from 'exclude'."
+            )
         # A reference zone is undisturbed ground, which is not itself under test.
         judged = one.zones or tuple(z for z in zones if z not in one.references) or (SITE,)
         if taken & (own := {(one.name, zone) for zone in judged}):

@@ -45,7 +45,7 @@ def read_layers(
         for zone in one.zones
     ]
     if is_last and source.grid.crs and not rules:
-        rules = [(Region(SITE, less), usual_rule(terms.cover, source.grid))]
+        rules = [(Region(SITE, less), usual_rule(terms.cover, source))]
     regions = dict.fromkeys(Region(zone, without) for without in (False, less) for zone in names)
     shapes = {one: zones.shape(one.zone, source.grid, one.less_exempt) for one in regions}
     for file in points:
