@@ -18,6 +18,7 @@ FALSE_PLANT, MISSED_PLANT, UNSURE_POINT = 3, 1, 0.4
 CANDIDATES = [Doubt(least=a, most=b) for a in (0.3, 0.4, 0.45, 0.5) for b in (0.5, 0.6, 0.65, 0.7)]
 MOST_UNSURE = 0.15  # of any site but the worst: past that, few verdicts could be given
 LEAST_MARGIN = 0.02  # a hundred points cannot show a smaller error
+ONE_SIDED_90 = 1.2816  # standard errors
 
 
 def cost(truth: Classes, mapped: Classes) -> float:
@@ -30,16 +31,20 @@ def cost(truth: Classes, mapped: Classes) -> float:
     return float(costs.mean())
 
 
+def _most_overstated(truth: Classes, mapped: Classes, ids: Sequence[int]) -> float:
+    """A site has few points, so false and missed ones may have cancelled by luck."""
+    errors = np.isin(mapped, ids).astype(float) - np.isin(truth, ids)
+    return float(errors.mean() + ONE_SIDED_90 * errors.std() / np.sqrt(len(errors)))
+
+
 def error_margins(sites: Sequence[tuple[Classes, Classes]]) -> ErrorMargins:
     """From each site's true and mapped classes at its points. One worst site is left out."""
     overstated = {}
     for size in range(1, UNSURE):
         for ids in combinations(range(UNSURE), size):
-            errors = [
-                np.isin(mapped, ids).mean() - np.isin(truth, ids).mean() for truth, mapped in sites
-            ]
+            errors = [_most_overstated(truth, mapped, ids) for truth, mapped in sites]
             name = JOIN.join(LEGEND.names[index] for index in ids)
-            overstated[name] = round(max(float(sorted(errors)[-2]), LEAST_MARGIN), 3)
+            overstated[name] = round(max(sorted(errors)[-2], LEAST_MARGIN), 3)
     return ErrorMargins(sites=len(sites), overstated=overstated)
 
 

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from pathlib import Path
+from statistics import NormalDist
 
 import numpy as np
 import pytest
@@ -40,8 +41,9 @@ def test_margins_leave_out_the_worst_site_and_errors_within_a_set():
     truth = np.repeat([0, 2], 50)
     sites = [(truth, np.repeat([1, 2], [50 + false, 50 - false])) for false in (0, 4, 7, 30)]
     margins = error_margins(sites)
-    assert margins.of(["dry vegetation", "vegetation"]) == 0.07
-    assert margins.of(["dry vegetation"]) == 0.57
+    for classes, wrong in ((["dry vegetation", "vegetation"], 0.07), (["dry vegetation"], 0.57)):
+        upper = wrong + NormalDist().inv_cdf(0.9) * (wrong * (1 - wrong) / 100) ** 0.5
+        assert margins.of(classes) == pytest.approx(upper, abs=0.001)
 
 
 @pytest.mark.parametrize("shape", [(8, 30), (30, 8)])
