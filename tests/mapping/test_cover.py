@@ -177,6 +177,7 @@ def test_unsure_as_an_answer_is_cant_tell():
 def test_pond_is_no_bare_patch(tmp_path):
     classes = np.full((100, 300), VEGETATION, np.uint8)
     classes[:, :100], classes[:50, 250:] = WATER, BARE
+    classes[10:15, 10:15] = BARE  # a stone in the pond
     mapped = write_tiff(tmp_path / "2025.tif", classes, transform=north_up(0.1))
     greenup.measure(mapped, tmp_path / "out", legend=LEGEND)
     (flight,) = json.loads((tmp_path / "out/results.json").read_text("utf-8"))["flights"]

@@ -33,6 +33,7 @@ class CellRule:
     sparse_below: float
     cover: tuple[str, ...]
     exclude: tuple[str, ...] = ()
+    least_m2: float = 0  # of ground that is not excluded, for a cell to be in a patch
 
 
 @dataclass(frozen=True)
@@ -45,13 +46,13 @@ class SparsePatches:
 
 
 def usual_rule(cover: tuple[str, ...], source: ClassMap) -> CellRule:
-    """A pond is no bare patch."""
+    """A pond is no bare patch, nor is a cell that is mostly pond."""
     grid, water = source.grid, [name for name in source.legend.roles.water if name not in cover]
     pixel_m = grid.resolution_m() or 1
     cell_m = max(USUAL_CELL_M, 4 * pixel_m)
     while grid.height * grid.width * (pixel_m / cell_m) ** 2 > USUAL_MOST_CELLS:
         cell_m *= 2
-    return CellRule(cell_m, USUAL_SPARSE_BELOW, cover, tuple(water))
+    return CellRule(cell_m, USUAL_SPARSE_BELOW, cover, tuple(water), cell_m**2 / 2 if water else 0)
 
 
 def require_few_cells(
@@ -132,6 +133,9 @@ class Cells:
         below, off_map_m2 = self.rule.sparse_below, self._off_map_m2
         cover, other, unknown = self.areas
         area = cover + other + unknown
+        if self.rule.least_m2:
+            cover, other, unknown = self.areas * (area >= self.rule.least_m2)
+            area = cover + other + unknown
         below *= 1 - 1e-6  # exactly at the limit is not below
         found = cover < below * (cover + other)
         total, seen = (float(part.sum(dtype=float)) for part in (area, area[cover + other > 0]))
