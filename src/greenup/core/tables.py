@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -12,6 +13,7 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
         csv.writer(file).writerows(map(_cell, row) for row in (header, *rows))
 
 
+@lru_cache(maxsize=4096, typed=True)  # most cells repeat a date, a name or a zero
 def _cell(value: object) -> object:
     if isinstance(value, float):
         return f"{value:.10f}".rstrip("0").rstrip(".") if value == value else ""

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import numpy as np
 import shapely
 from pydantic import BaseModel, PlainSerializer, PlainValidator
 
@@ -237,10 +236,11 @@ class Results(BaseModel, frozen=True, ser_json_inf_nan="strings"):
     def change(self) -> list[Transition]:
         names = self.legend.names
         return [
-            Transition(change.from_date, change.to_date, zone, names[i], names[j], float(hectares))
+            Transition(change.from_date, change.to_date, zone, before, after, float(hectares))
             for change in self.changes
             for zone, matrix in change.hectares.items()
-            for (i, j), hectares in np.ndenumerate(matrix)
+            for before, row in zip(names, matrix, strict=True)
+            for after, hectares in zip(names, row, strict=True)
             if hectares or len(names) <= MANY_CLASSES
         ]
 
