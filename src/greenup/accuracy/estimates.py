@@ -115,10 +115,6 @@ class Strata:
         return cls(areas, np.arange(len(areas)), None)
 
     @property
-    def is_checked(self) -> bool:
-        return self.counts is not None
-
-    @property
     def points(self) -> int:
         """Those that were answered with a class."""
         return 0 if self.counts is None else round(self.counts[:, :-1].sum())

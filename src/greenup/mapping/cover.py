@@ -137,14 +137,13 @@ class CoverMapper(Mapper):
                 yield np.hstack(row)
 
     def _classify(self, pixels: Pixels, is_reflectance: bool) -> Classes:
-        shown = (
-            Pixels(cv2.LUT(pixels.rgb, AS_A_PICTURE), pixels.valid) if is_reflectance else pixels
-        )
         height, width = pixels.valid.shape
-        logits = next(self.runtime.submit([as_tile(shown, self.tiling.tile_px)]))
-        classes = classify(logits[:, :height, :width], self.doubt)
         if _is_greyscale(pixels):
-            classes[:] = UNSURE
+            classes = np.full((height, width), UNSURE, np.uint8)
+        else:
+            rgb = cv2.LUT(pixels.rgb, AS_A_PICTURE) if is_reflectance else pixels.rgb
+            tile = as_tile(Pixels(rgb, pixels.valid), self.tiling.tile_px)
+            classes = classify(next(self.runtime.submit([tile]))[:, :height, :width], self.doubt)
         if pixels.nir is not None:
             heed_near_infrared(classes, pixels.rgb[..., 0], pixels.nir)
         return classes

@@ -126,8 +126,7 @@ class Flight:
     def scale(self) -> float | None:
         if self.entry.full_scale or not self.map:
             return self.entry.full_scale
-        noted = SCALE_NOTE.search(self.map.tags.get(mapfile.NOTES_TAG, ""))
-        return float(noted[1]) if noted else None
+        return _noted_scale(self.map)
 
     @property
     def grid(self) -> Grid:
@@ -152,6 +151,11 @@ class Flight:
         return "reading" if self.imagery and not _is_read_alike(self.imagery, made) else None
 
 
+def _noted_scale(made: ClassMap) -> float | None:
+    noted = SCALE_NOTE.search(made.tags.get(mapfile.NOTES_TAG, ""))
+    return float(noted[1]) if noted else None
+
+
 def _is_read_alike(source: Source, made: ClassMap) -> bool:
     if reading := made.tags.get(mapfile.READING_TAG):
         return reading == source.reading
@@ -160,8 +164,7 @@ def _is_read_alike(source: Source, made: ClassMap) -> bool:
         Photo.from_tags(made.tags),
         made.tags.get(mapfile.SOURCE_STAMP_TAG, "").split()[2:],
     )
-    noted = SCALE_NOTE.search(made.tags.get(mapfile.NOTES_TAG, ""))
-    if bands != list(map(str, source.bands)) or (noted and float(noted[1]) != source.full_scale):
+    if bands != list(map(str, source.bands)) or _noted_scale(made) not in (None, source.full_scale):
         return False
     if photo:
         return not source.height_m or photo.camera == source.camera
